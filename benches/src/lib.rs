@@ -1,0 +1,1 @@
+//! Tierlog's benchmarks.

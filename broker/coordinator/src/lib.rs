@@ -1,0 +1,1 @@
+//! The coordinators' state machines, without I/O.

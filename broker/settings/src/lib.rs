@@ -1,0 +1,1 @@
+//! Tierlog's settings: one table, and the ways to set them.

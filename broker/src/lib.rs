@@ -1,0 +1,1 @@
+//! A Kafka-compatible log broker that tiers to object storage and meters retention.

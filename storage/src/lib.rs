@@ -1,0 +1,1 @@
+//! A partition's log, on disk and in the bucket.
