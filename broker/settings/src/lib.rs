@@ -1,1 +1,33 @@
 //! Tierlog's settings: one table, and the ways to set them.
+//!
+//! `table.rs` defines every setting once. [`Settings::load`] reads flags, the environment and a
+//! properties file against it, [`check_topic_setting`] guards what clients ask for, and
+//! DescribeConfigs and `docs/settings.md` are printed from it.
+//!
+//! The crate does no I/O. It is internal to Tierlog and promises no stable API.
+
+mod address;
+mod broker;
+mod describe;
+mod error;
+mod given;
+mod kafka;
+mod listeners;
+#[cfg(test)]
+mod manual;
+mod number;
+mod properties;
+mod shape;
+mod sources;
+mod strays;
+mod table;
+mod topic;
+
+pub use address::Address;
+pub use broker::Settings;
+pub use describe::{Described, Source, Synonym};
+pub use error::SettingsError;
+pub use listeners::Listener;
+pub use shape::Kind;
+pub use sources::Sources;
+pub use topic::{Overrides, TopicSettings, check_topic_setting, topic_setting_kind};

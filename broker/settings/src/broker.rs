@@ -1,0 +1,157 @@
+//! A broker's settings, as the rest of Tierlog reads them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::address::Address;
+use crate::error::SettingsError;
+use crate::given::{Given, Values};
+use crate::listeners::{self, Listener};
+use crate::number::{HOUR, MIB};
+use crate::shape::items;
+use crate::sources::Sources;
+use crate::{strays, table};
+
+/// A broker's settings, checked. `docs/settings.md` says what each means.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub node_id: i32,
+    pub rack: Option<String>,
+    pub data_dir: PathBuf,
+    /// Never empty.
+    pub listeners: Vec<Listener>,
+    pub http: Address,
+    pub bucket_url: Option<String>,
+
+    pub auto_create_topics: bool,
+    pub delete_topic_enable: bool,
+    pub num_partitions: u32,
+    pub default_replication_factor: u16,
+
+    pub max_request_bytes: usize,
+    /// At least `max_request_bytes`.
+    pub request_memory_bytes: usize,
+    pub fetch_max_bytes: usize,
+    pub connections_max_idle: Option<Duration>,
+    pub max_connections: usize,
+
+    pub producer_id_expiration: Duration,
+    pub retention_check_interval: Duration,
+
+    pub offsets_partitions: u32,
+    pub offsets_segment_bytes: u32,
+    pub offsets_retention: Duration,
+    pub offsets_retention_check_interval: Duration,
+    pub offset_metadata_max_bytes: usize,
+    pub group_min_session_timeout: Duration,
+    /// At least `group_min_session_timeout`.
+    pub group_max_session_timeout: Duration,
+    pub group_initial_rebalance_delay: Duration,
+    pub group_max_size: usize,
+
+    pub tier_interval: Duration,
+    /// Divides an hour.
+    pub meter_period: Duration,
+    pub journal_bytes: u64,
+    pub remote_cache_bytes: u64,
+
+    pub(crate) given: Given,
+}
+
+impl Settings {
+    /// Returns the settings, and warnings for the operator about keys that were ignored.
+    pub fn load(sources: &Sources) -> Result<(Self, Vec<String>), SettingsError> {
+        let entries = sources.entries()?;
+        let warnings = strays::review(&entries)?;
+        let given = Given::choose(&entries)?;
+        Ok((Self::read(given.for_broker())?, warnings))
+    }
+
+    fn read(values: Values<'_>) -> Result<Self, SettingsError> {
+        use table::*;
+
+        Ok(Self {
+            node_id: values.number(NODE_ID) as i32,
+            rack: values.optional_text(RACK),
+            data_dir: data_dir(values)?,
+            listeners: listeners::resolve(values)?,
+            http: http(values)?,
+            bucket_url: values.optional_text(BUCKET_URL),
+
+            auto_create_topics: values.switch(AUTO_CREATE_TOPICS),
+            delete_topic_enable: values.switch(DELETE_TOPIC_ENABLE),
+            num_partitions: values.number(NUM_PARTITIONS) as u32,
+            default_replication_factor: values.number(DEFAULT_REPLICATION_FACTOR) as u16,
+
+            max_request_bytes: values.number(MAX_REQUEST_BYTES) as usize,
+            request_memory_bytes: request_memory_bytes(values)?,
+            fetch_max_bytes: values.number(FETCH_MAX_BYTES) as usize,
+            connections_max_idle: values.limit(CONNECTIONS_MAX_IDLE).map(Duration::from_millis),
+            max_connections: values.number(MAX_CONNECTIONS) as usize,
+
+            producer_id_expiration: values.duration(PRODUCER_ID_EXPIRATION),
+            retention_check_interval: values.duration(RETENTION_CHECK_INTERVAL),
+
+            offsets_partitions: values.number(OFFSETS_PARTITIONS) as u32,
+            offsets_segment_bytes: values.number(OFFSETS_SEGMENT_BYTES) as u32,
+            offsets_retention: values.duration(OFFSETS_RETENTION),
+            offsets_retention_check_interval: values.duration(OFFSETS_RETENTION_CHECK_INTERVAL),
+            offset_metadata_max_bytes: values.number(OFFSET_METADATA_MAX_BYTES) as usize,
+            group_min_session_timeout: values.duration(GROUP_MIN_SESSION_TIMEOUT),
+            group_max_session_timeout: group_max_session_timeout(values)?,
+            group_initial_rebalance_delay: values.duration(GROUP_INITIAL_REBALANCE_DELAY),
+            group_max_size: values.number(GROUP_MAX_SIZE) as usize,
+
+            tier_interval: values.duration(TIER_INTERVAL),
+            meter_period: meter_period(values)?,
+            journal_bytes: values.number(JOURNAL_BYTES) as u64,
+            remote_cache_bytes: values.number(REMOTE_CACHE_BYTES) as u64,
+
+            given: values.given.clone(),
+        })
+    }
+}
+
+fn data_dir(values: Values<'_>) -> Result<PathBuf, SettingsError> {
+    let directories = values.text(table::LOG_DIRS);
+    if 1 < items(&directories).count() {
+        return Err(values.refuse(table::LOG_DIRS, "expected one directory, not several"));
+    }
+    Ok(directories.into())
+}
+
+fn http(values: Values<'_>) -> Result<Address, SettingsError> {
+    Address::parse(&values.text(table::HTTP_LISTEN)).ok_or_else(|| {
+        values.refuse(table::HTTP_LISTEN, "expected HOST:PORT, such as 127.0.0.1:9644")
+    })
+}
+
+fn request_memory_bytes(values: Values<'_>) -> Result<usize, SettingsError> {
+    let request = values.number(table::MAX_REQUEST_BYTES);
+    let memory = match values.number(table::REQUEST_MEMORY_BYTES) {
+        ..0 => (2 * request).max(256 * MIB),
+        memory => memory,
+    };
+    if memory < request {
+        let reason = format!("expected at least {}={request}", table::MAX_REQUEST_BYTES.name);
+        return Err(values.refuse(table::REQUEST_MEMORY_BYTES, reason));
+    }
+    Ok(usize::try_from(memory).unwrap_or(usize::MAX))
+}
+
+fn group_max_session_timeout(values: Values<'_>) -> Result<Duration, SettingsError> {
+    let (min, max) = (table::GROUP_MIN_SESSION_TIMEOUT, table::GROUP_MAX_SESSION_TIMEOUT);
+    if values.number(max) < values.number(min) {
+        let reason = format!("expected at least {}={}", min.name, values.number(min));
+        return Err(values.refuse(max, reason));
+    }
+    Ok(values.duration(max))
+}
+
+fn meter_period(values: Values<'_>) -> Result<Duration, SettingsError> {
+    if HOUR % values.number(table::METER_PERIOD) != 0 {
+        let reason = "expected a period that divides an hour, such as 1s, 5m or 1h";
+        return Err(values.refuse(table::METER_PERIOD, reason));
+    }
+    Ok(values.duration(table::METER_PERIOD))
+}

@@ -1,0 +1,83 @@
+//! Settings as DescribeConfigs reports them.
+
+use crate::broker::Settings;
+use crate::given::Values;
+use crate::shape::Kind;
+use crate::table::{self, Setting};
+use crate::topic::Overrides;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Described {
+    pub name: &'static str,
+    pub value: Option<String>,
+    pub source: Source,
+    pub kind: Kind,
+    pub read_only: bool,
+    pub doc: &'static str,
+    /// Each level that has a value, strongest first.
+    pub synonyms: Vec<Synonym>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Synonym {
+    pub name: &'static str,
+    pub value: Option<String>,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Topic,
+    StaticBroker,
+    Default,
+}
+
+impl Settings {
+    /// Every broker key, the broker-wide topic defaults among them.
+    ///
+    /// Each of a setting's keys reports the value in force, in its own unit, so that a tool is right
+    /// whichever it reads. A key whose unit is too coarse for that value reports none.
+    pub fn describe(&self) -> Vec<Described> {
+        let values = self.given.for_broker();
+        let keys = table::all().flat_map(|setting| setting.keys.iter().map(move |k| (setting, *k)));
+        keys.map(|(setting, key)| Described { read_only: true, ..describe(values, setting, key) })
+            .collect()
+    }
+
+    /// Every topic setting, defaults included.
+    pub fn describe_topic(&self, overrides: &Overrides) -> Vec<Described> {
+        let values = self.given.for_topic(overrides);
+        table::TOPIC.iter().map(|setting| describe(values, setting, setting.name)).collect()
+    }
+}
+
+fn describe(values: Values<'_>, setting: &Setting, name: &'static str) -> Described {
+    let synonyms = synonyms(values, setting);
+    let value = values.text(setting);
+    Described {
+        name,
+        value: setting.shape.print(name, &value).filter(|value| !value.is_empty()),
+        source: synonyms.first().map_or(Source::Default, |strongest| strongest.source),
+        kind: setting.shape.kind(name),
+        read_only: false,
+        doc: setting.doc(),
+        synonyms,
+    }
+}
+
+fn synonyms(values: Values<'_>, setting: &Setting) -> Vec<Synonym> {
+    let topic = values.overridden(setting).map(|value| (setting.name, value));
+    let broker = values.given.winner(setting).map(|winner| (winner.key, winner.canonical.clone()));
+    let default = setting.keys.first().copied().zip(setting.shape.default());
+
+    let levels =
+        [(Source::Topic, topic), (Source::StaticBroker, broker), (Source::Default, default)];
+    let synonym = |(source, level): (Source, Option<(&'static str, String)>)| {
+        level.map(|(name, value)| Synonym {
+            name,
+            value: setting.shape.print(name, &value),
+            source,
+        })
+    };
+    levels.into_iter().filter_map(synonym).collect()
+}

@@ -1,0 +1,106 @@
+//! Kafka's four listener settings, resolved into the sockets to open.
+
+use std::collections::BTreeMap;
+
+use crate::address::Address;
+use crate::error::{Excerpt, SettingsError};
+use crate::given::Values;
+use crate::shape::{Text, items};
+use crate::table::{ADVERTISED_LISTENERS, CONTROLLER_LISTENERS, LISTENERS, PROTOCOL_MAP, Setting};
+
+const PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
+
+/// A plaintext socket for Kafka clients.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listener {
+    /// In upper case, and unique.
+    pub name: String,
+    pub bind: Address,
+    /// Never a wildcard. As in Kafka, port 0 stands for the port that was bound.
+    pub advertised: Option<Address>,
+}
+
+/// Returns at least one listener.
+pub fn resolve(values: Values<'_>) -> Result<Vec<Listener>, SettingsError> {
+    let protocols = protocol_map(values)?;
+    let mut listeners = Vec::new();
+    for (name, bind) in endpoints(values, LISTENERS)? {
+        require_plaintext(&name, &protocols).map_err(|reason| values.refuse(LISTENERS, reason))?;
+        listeners.push(Listener { name, bind, advertised: None });
+    }
+    if listeners.is_empty() {
+        let reason = "expected a listener that controller.listener.names does not name";
+        return Err(values.refuse(LISTENERS, reason));
+    }
+    for (name, address) in endpoints(values, ADVERTISED_LISTENERS)? {
+        advertise(&mut listeners, &name, address)
+            .map_err(|reason| values.refuse(ADVERTISED_LISTENERS, reason))?;
+    }
+    Ok(listeners)
+}
+
+/// The names and addresses in a list of listeners, less the controller's.
+fn endpoints(
+    values: Values<'_>,
+    setting: &Setting<Text>,
+) -> Result<Vec<(String, Address)>, SettingsError> {
+    let controllers = values.text(CONTROLLER_LISTENERS);
+    let mut endpoints = Vec::new();
+    for item in items(&values.text(setting)) {
+        let (name, address) = endpoint(item).ok_or_else(|| {
+            let example = "such as PLAINTEXT://localhost:9092";
+            let reason = format!("expected NAME://HOST:PORT, {example}, not {}", Excerpt(item));
+            values.refuse(setting, reason)
+        })?;
+        if endpoints.iter().any(|(earlier, _)| *earlier == name) {
+            return Err(values.refuse(setting, format!("expected {name} only once")));
+        }
+        if !items(&controllers).any(|controller| controller.eq_ignore_ascii_case(&name)) {
+            endpoints.push((name, address));
+        }
+    }
+    Ok(endpoints)
+}
+
+fn endpoint(text: &str) -> Option<(String, Address)> {
+    let (name, address) = text.split_once("://")?;
+    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    (is_name && !name.is_empty()).then_some((name.to_ascii_uppercase(), Address::parse(address)?))
+}
+
+fn protocol_map(values: Values<'_>) -> Result<BTreeMap<String, String>, SettingsError> {
+    let pair = |item: &str| {
+        let (name, protocol) = item.split_once(':').map(|(a, b)| (a.trim(), b.trim()))?;
+        PROTOCOLS.contains(&protocol).then(|| (name.to_owned(), protocol.to_owned()))
+    };
+    let map: Option<_> = items(&values.text(PROTOCOL_MAP).to_ascii_uppercase()).map(pair).collect();
+    map.ok_or_else(|| {
+        let protocols = PROTOCOLS.join(", ");
+        values.refuse(PROTOCOL_MAP, format!("expected a list of NAME:PROTOCOL, of {protocols}"))
+    })
+}
+
+fn require_plaintext(name: &str, protocols: &BTreeMap<String, String>) -> Result<(), String> {
+    match protocols.get(name).map_or(name, String::as_str) {
+        "PLAINTEXT" => Ok(()),
+        protocol if PROTOCOLS.contains(&protocol) => {
+            Err(format!("listener {name} uses {protocol}, and only PLAINTEXT is supported"))
+        }
+        _ => Err(format!(
+            "listener {name} has no protocol; add {name}:PLAINTEXT to {}",
+            PROTOCOL_MAP.name
+        )),
+    }
+}
+
+fn advertise(listeners: &mut [Listener], name: &str, address: Address) -> Result<(), String> {
+    let listener = (listeners.iter_mut().find(|listener| listener.name == name))
+        .ok_or_else(|| format!("expected only names that are in listeners, and {name} is not"))?;
+    if !address.is_wildcard() {
+        listener.advertised = Some(address);
+    } else if !address.host.is_empty() || address.port != listener.bind.port {
+        return Err(format!("expected a host that clients can connect to, not {address}"));
+    }
+    // What is left is `NAME://:PORT` with the bound port, which says no more than its absence.
+    Ok(())
+}

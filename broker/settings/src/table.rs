@@ -1,0 +1,238 @@
+//! Every setting, defined once.
+//!
+//! To add one, write its row here, read it in `broker.rs` or `topic.rs`, and regenerate the manual:
+//! `UPDATE_DOCS=1 cargo test -p tierlog-settings`.
+
+use crate::number::{DAY, GIB, HOUR, KIB, MIB, MINUTE, Number, SECOND};
+use crate::shape::{Choice, Kind, Shape, Switch, Text};
+
+/// A row of the table. Code that names a row keeps its shape, so a switch is never read as a number.
+pub struct Setting<S: ?Sized = dyn Shape> {
+    pub name: &'static str,
+    /// The keys that set it on a broker, in Kafka's order of precedence.
+    pub keys: &'static [&'static str],
+    doc: &'static str,
+    pub shape: S,
+}
+
+impl Setting {
+    pub fn doc(&self) -> &'static str {
+        self.doc.trim_start()
+    }
+}
+
+pub fn all() -> impl Iterator<Item = &'static Setting> {
+    BROKER.iter().chain(TOPIC).copied()
+}
+
+pub fn by_broker_key(key: &str) -> Option<&'static Setting> {
+    all().find(|setting| setting.keys.contains(&key))
+}
+
+pub fn by_topic_key(key: &str) -> Option<&'static Setting> {
+    TOPIC.iter().copied().find(|setting| setting.name == key)
+}
+
+/// Makes a constant of each row, and lists them all. Without `[keys]`, the name is the only key.
+macro_rules! rows {
+    ($list:ident: $(
+        $(#[doc = $doc:literal])+
+        $row:ident $name:literal $([$($key:literal),+])?: $shape:ty = $value:expr;
+    )+) => {
+        $(pub const $row: &Setting<$shape> = &Setting {
+            name: $name,
+            keys: rows!(@keys $name $($($key)+)?),
+            doc: concat!($($doc),+),
+            shape: $value,
+        };)+
+        pub const $list: &[&Setting] = &[$($row),+];
+    };
+    (@keys $name:literal) => { &[$name] };
+    (@keys $name:literal $($key:literal)+) => { &[$($key),+] };
+}
+
+pub const UNLIMITED: i64 = -1;
+pub const SAME_AS_TOTAL: i64 = -2;
+
+const NO_LIMIT: &[(i64, &str)] = &[(UNLIMITED, "no limit")];
+const NO_LIMIT_OR_TOTAL: &[(i64, &str)] =
+    &[(UNLIMITED, "no limit"), (SAME_AS_TOTAL, "the same as total retention")];
+const MIN_SEGMENT_BYTES: i64 = 16 * KIB;
+const INT_MAX: i64 = i32::MAX as i64;
+
+rows! { BROKER:
+    /// This broker's id.
+    NODE_ID "node.id" ["node.id", "broker.id"]: Number = Number::int(1);
+
+    /// The rack that this broker reports to clients.
+    RACK "broker.rack": Text = Text::string("a name");
+
+    /// The data directory.
+    LOG_DIRS "log.dirs" ["log.dirs", "log.dir"]: Text =
+        Text::list("one directory").or("./tierlog-data");
+
+    /// Where Kafka clients connect; an empty host means every interface.
+    LISTENERS "listeners": Text =
+        Text::list("a list of NAME://HOST:PORT").or("PLAINTEXT://127.0.0.1:9092");
+
+    /// The address that each listener tells clients to use, where that is not the one it binds.
+    ADVERTISED_LISTENERS "advertised.listeners": Text = Text::list("a list of NAME://HOST:PORT");
+
+    /// The protocol of each listener that is not named after one.
+    PROTOCOL_MAP "listener.security.protocol.map": Text = Text::string("a list of NAME:PROTOCOL");
+
+    /// The listeners that Kafka's controller would use, which Tierlog skips.
+    CONTROLLER_LISTENERS "controller.listener.names": Text = Text::list("a list of names");
+
+    /// Where the HTTP API, the metrics and the health checks are served.
+    HTTP_LISTEN "http.listen": Text = Text::string("HOST:PORT").or("127.0.0.1:9644");
+
+    /// The object store for sealed segments; when unset, a folder in the data directory.
+    BUCKET_URL "bucket.url": Text = Text::string("a URL such as s3://name/prefix or file:///path");
+
+    /// Whether a client that asks for a missing topic may create it.
+    AUTO_CREATE_TOPICS "auto.create.topics.enable": Switch = Switch { default: true };
+
+    /// Whether topics may be deleted.
+    DELETE_TOPIC_ENABLE "delete.topic.enable": Switch = Switch { default: true };
+
+    /// The partitions of a topic that is created without a count.
+    NUM_PARTITIONS "num.partitions": Number = Number::int(1).min(1);
+
+    /// The replicas of a topic that is created without a count.
+    DEFAULT_REPLICATION_FACTOR "default.replication.factor": Number =
+        Number::int(1).min(1).max(i16::MAX as i64);
+
+    /// The largest request that the broker reads.
+    MAX_REQUEST_BYTES "socket.request.max.bytes": Number = Number::int(100 * MIB).min(1);
+
+    /// The memory that requests in flight share, which must hold the largest request.
+    REQUEST_MEMORY_BYTES "queued.max.request.bytes": Number =
+        Number::long(-1).min(1).or(&[(-1, "the greater of 256MiB and twice the largest request")]);
+
+    /// The most that one fetch returns, unless its first batch is larger.
+    FETCH_MAX_BYTES "fetch.max.bytes": Number = Number::int(55 * MIB).min(KIB);
+
+    /// How long a connection may be idle before the broker closes it.
+    CONNECTIONS_MAX_IDLE "connections.max.idle.ms": Number =
+        Number::long(10 * MINUTE).min(1).or(NO_LIMIT);
+
+    /// The most Kafka connections that are open at once.
+    MAX_CONNECTIONS "max.connections": Number = Number::int(INT_MAX).min(1);
+
+    /// How long a partition remembers an idempotent producer after its last write.
+    PRODUCER_ID_EXPIRATION "producer.id.expiration.ms": Number = Number::int(DAY).min(1);
+
+    /// The longest that an expired segment waits to be deleted.
+    RETENTION_CHECK_INTERVAL "log.retention.check.interval.ms": Number =
+        Number::long(5 * MINUTE).min(1);
+
+    /// The partitions of the topic that holds group offsets; fixed at first start.
+    OFFSETS_PARTITIONS "offsets.topic.num.partitions": Number = Number::int(50).min(1);
+
+    /// The segment size of the topic that holds group offsets.
+    OFFSETS_SEGMENT_BYTES "offsets.topic.segment.bytes": Number =
+        Number::int(100 * MIB).min(MIN_SEGMENT_BYTES);
+
+    /// How long committed offsets are kept once their group no longer uses them.
+    OFFSETS_RETENTION "offsets.retention.minutes": Number = Number::long(7 * DAY).min(MINUTE);
+
+    /// How often expired offsets are removed.
+    OFFSETS_RETENTION_CHECK_INTERVAL "offsets.retention.check.interval.ms": Number =
+        Number::long(10 * MINUTE).min(1);
+
+    /// The most metadata that a committed offset may carry.
+    OFFSET_METADATA_MAX_BYTES "offset.metadata.max.bytes": Number = Number::int(4 * KIB);
+
+    /// The shortest session timeout that a group member may ask for.
+    GROUP_MIN_SESSION_TIMEOUT "group.min.session.timeout.ms": Number = Number::int(6 * SECOND);
+
+    /// The longest session timeout that a group member may ask for.
+    GROUP_MAX_SESSION_TIMEOUT "group.max.session.timeout.ms": Number = Number::int(30 * MINUTE);
+
+    /// How long an empty group waits for more members before its first rebalance.
+    GROUP_INITIAL_REBALANCE_DELAY "group.initial.rebalance.delay.ms": Number =
+        Number::int(3 * SECOND);
+
+    /// The most members that a group may have.
+    GROUP_MAX_SIZE "group.max.size": Number = Number::int(INT_MAX).min(1);
+
+    /// The longest wait before a due upload or eviction starts.
+    TIER_INTERVAL "tier.interval.ms": Number = Number::long(SECOND).min(1);
+
+    /// The period of the usage ledger, which must divide an hour; fixed at first start.
+    METER_PERIOD "meter.period.ms": Number = Number::long(HOUR).min(100).max(HOUR);
+
+    /// The size of the journal that all partitions share.
+    JOURNAL_BYTES "journal.bytes": Number = Number::long(256 * MIB).min(MIB).max(64 * GIB);
+
+    /// The memory that caches reads from the bucket.
+    REMOTE_CACHE_BYTES "remote.cache.bytes": Number = Number::long(256 * MIB).min(32 * MIB);
+}
+
+rows! { TOPIC:
+    /// What happens to data that is past retention.
+    CLEANUP_POLICY "cleanup.policy" ["log.cleanup.policy"]: Choice =
+        Choice::of(Kind::List, &["delete"]).lacking("compaction");
+
+    /// How batches are compressed in the log.
+    COMPRESSION_TYPE "compression.type": Choice =
+        Choice::of(Kind::String, &["producer"]).lacking("recompression");
+
+    /// The size at which a segment is sealed.
+    SEGMENT_BYTES "segment.bytes" ["log.segment.bytes"]: Number =
+        Number::int(128 * MIB).min(MIN_SEGMENT_BYTES);
+
+    /// The age at which a segment is sealed.
+    SEGMENT_AGE "segment.ms" ["log.roll.ms", "log.roll.hours"]: Number =
+        Number::long(7 * DAY).min(1);
+
+    /// How long records are kept, on disk or in the bucket.
+    RETENTION "retention.ms" ["log.retention.ms", "log.retention.minutes", "log.retention.hours"]:
+        Number = Number::long(7 * DAY).or(NO_LIMIT);
+
+    /// How much of a partition is kept, on disk or in the bucket.
+    RETENTION_BYTES "retention.bytes" ["log.retention.bytes"]: Number =
+        Number::long(UNLIMITED).or(NO_LIMIT);
+
+    /// How long an uploaded segment also stays on disk.
+    LOCAL_RETENTION "local.retention.ms" ["log.local.retention.ms"]: Number =
+        Number::long(HOUR).or(NO_LIMIT_OR_TOTAL);
+
+    /// How much of a partition stays on disk before uploaded segments leave it.
+    LOCAL_RETENTION_BYTES "local.retention.bytes" ["log.local.retention.bytes"]: Number =
+        Number::long(SAME_AS_TOTAL).or(NO_LIMIT_OR_TOTAL);
+
+    /// Whether sealed segments go to the bucket.
+    REMOTE_STORAGE "remote.storage.enable" ["log.remote.storage.enable"]: Switch =
+        Switch { default: true };
+
+    /// The age of its oldest byte at which a segment is sealed and uploaded.
+    TIER_MAX_LAG "tier.max.lag.ms" ["log.tier.max.lag.ms"]: Number =
+        Number::long(10 * MINUTE).min(1);
+
+    /// Whether acks=all is answered from the page cache, as Kafka does, and not after a sync.
+    WRITE_CACHING "write.caching" ["log.write.caching"]: Switch = Switch { default: false };
+
+    /// The largest record batch that a producer may send.
+    MAX_MESSAGE_BYTES "max.message.bytes" ["message.max.bytes"]: Number = Number::int(MIB + 12);
+
+    /// The fewest in-sync replicas with which an acks=all write is accepted.
+    MIN_INSYNC_REPLICAS "min.insync.replicas": Number = Number::int(1).min(1);
+
+    /// Whether a record's timestamp is the producer's or the broker's.
+    TIMESTAMP_TYPE "message.timestamp.type" ["log.message.timestamp.type"]: Choice =
+        Choice::of(Kind::String, &["CreateTime", "LogAppendTime"]);
+
+    /// How far a producer's timestamp may be behind the broker's clock.
+    TIMESTAMP_BEFORE_MAX "message.timestamp.before.max.ms" ["log.message.timestamp.before.max.ms"]:
+        Number = Number::long(i64::MAX);
+
+    /// How far a producer's timestamp may be ahead of the broker's clock.
+    TIMESTAMP_AFTER_MAX "message.timestamp.after.max.ms" ["log.message.timestamp.after.max.ms"]:
+        Number = Number::long(HOUR);
+
+    /// Whether a replica that is out of sync may become the leader.
+    UNCLEAN_LEADER_ELECTION "unclean.leader.election.enable": Choice =
+        Choice::of(Kind::Boolean, &["false"]).lacking("unclean election");
+}

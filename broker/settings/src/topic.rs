@@ -1,0 +1,76 @@
+//! A topic's settings: what a client may set, and what is then in force.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::broker::Settings;
+use crate::error::{Excerpt, SettingsError};
+use crate::shape::Kind;
+use crate::{strays, table};
+
+/// What was set on a topic itself, each value as [`check_topic_setting`] returned it.
+pub type Overrides = BTreeMap<String, String>;
+
+/// The settings in force for one topic. `None` means unlimited.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicSettings {
+    pub segment_bytes: u32,
+    pub segment_age: Duration,
+    pub retention: Option<Duration>,
+    pub retention_bytes: Option<u64>,
+    pub local_retention: Option<Duration>,
+    pub local_retention_bytes: Option<u64>,
+    pub remote_storage: bool,
+    pub tier_max_lag: Duration,
+    pub write_caching: bool,
+    pub max_message_bytes: usize,
+    pub min_insync_replicas: u32,
+    pub log_append_time: bool,
+    pub timestamp_before_max: Option<Duration>,
+    pub timestamp_after_max: Option<Duration>,
+}
+
+impl Settings {
+    /// A topic's overrides, laid over this broker's defaults.
+    pub fn topic(&self, overrides: &Overrides) -> TopicSettings {
+        use table::*;
+
+        let values = self.given.for_topic(overrides);
+        let local_limit = |local, total| match values.number(local) {
+            SAME_AS_TOTAL => values.limit(total),
+            _ => values.limit(local),
+        };
+        TopicSettings {
+            segment_bytes: values.number(SEGMENT_BYTES) as u32,
+            segment_age: values.duration(SEGMENT_AGE),
+            retention: values.limit(RETENTION).map(Duration::from_millis),
+            retention_bytes: values.limit(RETENTION_BYTES),
+            local_retention: local_limit(LOCAL_RETENTION, RETENTION).map(Duration::from_millis),
+            local_retention_bytes: local_limit(LOCAL_RETENTION_BYTES, RETENTION_BYTES),
+            remote_storage: values.switch(REMOTE_STORAGE),
+            tier_max_lag: values.duration(TIER_MAX_LAG),
+            write_caching: values.switch(WRITE_CACHING),
+            max_message_bytes: values.number(MAX_MESSAGE_BYTES) as usize,
+            min_insync_replicas: values.number(MIN_INSYNC_REPLICAS) as u32,
+            log_append_time: values.text(TIMESTAMP_TYPE) == "LogAppendTime",
+            timestamp_before_max: values.limit(TIMESTAMP_BEFORE_MAX).map(Duration::from_millis),
+            timestamp_after_max: values.limit(TIMESTAMP_AFTER_MAX).map(Duration::from_millis),
+        }
+    }
+}
+
+/// Checks what a client wants to set on a topic, and returns the value to store.
+///
+/// As in Kafka, the key's letter case matters.
+pub fn check_topic_setting(key: &str, value: &str) -> Result<String, SettingsError> {
+    let refuse =
+        |reason| SettingsError::new(format_args!("{}={}", Excerpt(key), Excerpt(value)), reason);
+    let shape = &table::by_topic_key(key).ok_or_else(|| refuse(strays::topic_refusal(key)))?.shape;
+    (shape.canonical(key, value.trim()))
+        .ok_or_else(|| refuse(format!("expected {}", shape.expected(key))))
+}
+
+/// The type of a topic setting, or `None` if there is no such setting.
+pub fn topic_setting_kind(key: &str) -> Option<Kind> {
+    table::by_topic_key(key).map(|setting| setting.shape.kind(key))
+}
