@@ -83,7 +83,7 @@ pub struct Entry {
 
 impl Entry {
     fn new(key: &str, value: &str, layer: Layer, place: String) -> Self {
-        Self { key: key.trim().to_lowercase(), value: value.trim().to_owned(), layer, place }
+        Self { key: key.trim().to_lowercase(), value: unquote(value).to_owned(), layer, place }
     }
 
     pub fn refuse(&self, reason: impl Display) -> SettingsError {
@@ -94,6 +94,13 @@ impl Entry {
         const WORDS: &[&str] = &["password", "passphrase", "secret", "key", "jaas"];
         self.key.split('.').any(|word| WORDS.contains(&word))
     }
+}
+
+/// Drops the quotes that a shell would have, but that properties and Docker's env files keep.
+fn unquote(value: &str) -> &str {
+    let value = value.trim();
+    let within = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
+    within('"').or_else(|| within('\'')).map_or(value, str::trim)
 }
 
 impl Display for Entry {
