@@ -1,1 +1,20 @@
 //! The coordinators' state machines, without I/O.
+//!
+//! A [`Machine`] holds the state kept in one partition of an internal topic. The broker feeds it
+//! requests and time, and carries out the effects that it leaves in a [`Step`].
+//!
+//! This crate is internal to Tierlog and promises no stable API.
+
+pub mod groups;
+mod machine;
+mod placement;
+mod step;
+mod text;
+mod timetable;
+mod wire;
+
+pub use machine::{Machine, Record, Topic, Topics};
+pub use placement::partition_for;
+pub use step::{Effects, Reply, Step, Waiter};
+pub use text::Text;
+pub use wire::FormatError;

@@ -1,0 +1,34 @@
+//! The settings and the fixed limits of the group coordinator.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+/// The most that one request may write: a commit's offsets, or a group's roster.
+pub const MAX_WRITE_BYTES: usize = 8 << 20;
+
+/// The most protocols that a member may offer.
+pub const MAX_PROTOCOLS: usize = 64;
+
+/// The most metadata that a member may send, over all its protocols.
+pub const MAX_MEMBER_METADATA_BYTES: usize = 4 << 20;
+
+/// How long a new member may wait for its first generation. An old client that gives up on a
+/// JoinGroup comes back as a stranger, and this clears away the member that it left behind.
+pub const NEWCOMER_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+
+/// The broker settings that govern groups.
+#[derive(Clone, Debug)]
+pub struct GroupConfig {
+    /// `group.min.session.timeout.ms` to `group.max.session.timeout.ms`
+    pub session_timeouts: RangeInclusive<Duration>,
+    /// `group.initial.rebalance.delay.ms`
+    pub initial_rebalance_delay: Duration,
+    /// `group.max.size`
+    pub max_size: usize,
+    /// `offset.metadata.max.bytes`
+    pub max_offset_metadata: usize,
+    /// `offsets.retention.minutes`
+    pub offsets_retention: Duration,
+    /// `offsets.retention.check.interval.ms`
+    pub retention_check_interval: Duration,
+}

@@ -1,0 +1,137 @@
+//! The group coordinator: who belongs to each group, and how far each group has read.
+//!
+//! The two halves meet only in [`Group`]. `classic` is the membership protocol of JoinGroup and
+//! SyncGroup. `offsets` asks three things of it: who may commit, which topics are in use, and since
+//! when nobody has been there.
+
+mod admin;
+mod classic;
+mod config;
+mod offsets;
+mod record;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use tierlog_protocol::Moment;
+
+pub use self::admin::{Census, GroupState, ListFilter, Listing};
+use self::classic::Classic;
+pub use self::classic::{
+    Caller, Description, JoinOutcome, JoinRequest, Joined, MemberDescription, Peer, SyncRequest,
+    Synced,
+};
+pub use self::config::GroupConfig;
+use self::offsets::Offsets;
+pub use self::offsets::{CommitRequest, Committed, PartitionCommit};
+pub use self::record::GroupRecord;
+use crate::timetable::Timetable;
+use crate::{Machine, Text};
+
+pub type GroupId = Text;
+pub type MemberId = Text;
+/// The `group.instance.id` by which a static member is known across its restarts.
+pub type InstanceId = Text;
+
+type Step = crate::Step<GroupRecord>;
+
+/// The groups of one partition of `__consumer_offsets`.
+pub struct Groups {
+    config: GroupConfig,
+    groups: BTreeMap<GroupId, Group>,
+    /// Each group's earliest deadline. [`Self::with_classic`] keeps it current.
+    timers: Timetable,
+    /// When to look for expired offsets. `None` until the replay is over.
+    next_sweep: Option<Moment>,
+    random: fastrand::Rng,
+    rebalances: u64,
+}
+
+struct Group {
+    classic: Classic,
+    offsets: Offsets,
+}
+
+impl Groups {
+    /// `seed` decides the member ids, so no two coordinators of a group may share one.
+    pub fn new(config: GroupConfig, seed: u64) -> Self {
+        Self {
+            config,
+            groups: BTreeMap::new(),
+            timers: Timetable::default(),
+            next_sweep: None,
+            random: fastrand::Rng::with_seed(seed),
+            rebalances: 0,
+        }
+    }
+
+    fn get_or_create(&mut self, id: GroupId) -> &mut Group {
+        self.groups.entry(id).or_insert_with_key(|id| Group {
+            classic: Classic::new(id.clone()),
+            offsets: Offsets::default(),
+        })
+    }
+
+    /// The one way to change a group's membership. `None` if there is no such group.
+    fn with_classic<T>(&mut self, id: &str, change: impl FnOnce(&mut Classic) -> T) -> Option<T> {
+        let classic = &mut self.groups.get_mut(id)?.classic;
+        let outcome = change(classic);
+        self.rebalances += classic.take_rebalance_count();
+        match classic.next_deadline() {
+            Some(deadline) => self.timers.set(classic.id(), deadline),
+            None => _ = self.timers.cancel(id),
+        }
+        Some(outcome)
+    }
+}
+
+impl Machine for Groups {
+    type Record = GroupRecord;
+
+    fn apply(&mut self, record: GroupRecord) {
+        match record {
+            GroupRecord::Offset(key, Some(committed)) => {
+                self.get_or_create(key.group).offsets.insert(key.topic, key.partition, committed);
+            }
+            GroupRecord::Offset(key, None) => {
+                if let Some(group) = self.groups.get_mut(&key.group) {
+                    group.offsets.remove(&key.topic, key.partition);
+                }
+            }
+            GroupRecord::Group(id, Some(roster)) => self.get_or_create(id).classic.apply(roster),
+            GroupRecord::Group(id, None) => {
+                self.groups.remove(&id);
+                self.timers.cancel(&id);
+            }
+        }
+    }
+
+    fn resume(&mut self, step: &mut Step) {
+        self.next_sweep = Some(step.now() + self.config.retention_check_interval);
+        let max_size = self.config.max_size;
+        for id in Vec::from_iter(self.groups.keys().cloned()) {
+            self.with_classic(&id, |classic| classic.resume(step, max_size));
+        }
+    }
+
+    fn next_deadline(&self) -> Option<Moment> {
+        self.timers.earliest().into_iter().chain(self.next_sweep).min()
+    }
+
+    fn expire(&mut self, step: &mut Step) {
+        // The sweep goes first. It reads when a group became empty from the stored roster, which
+        // would be stale for a group that the timers had emptied in this same step.
+        if self.next_sweep.is_some_and(|due| due <= step.now()) {
+            self.next_sweep = Some(step.now() + self.config.retention_check_interval);
+            self.sweep(step);
+        }
+        for id in self.timers.take_due(step.now()) {
+            self.with_classic(&id, |classic| classic.expire(step));
+        }
+    }
+
+    fn forget_deleted_topics(&mut self, step: &mut Step) {
+        self.drop_orphaned_offsets(step);
+    }
+}

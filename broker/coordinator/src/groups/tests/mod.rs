@@ -1,0 +1,12 @@
+//! The group coordinator, played as transcripts on a [`Stage`](stage::Stage).
+
+mod admin;
+mod expiry;
+mod formats;
+mod joining;
+mod offsets;
+mod replay;
+mod sessions;
+mod stage;
+mod static_members;
+mod syncing;
