@@ -1,0 +1,51 @@
+"""The fixtures that most tests share, and the choice of broker."""
+
+import re
+from collections.abc import Iterator
+
+import pytest
+
+from clients import CLIENTS
+from clients.client import Client
+from harness.brokers import Broker, Kafka, Tierlog
+
+BROKERS = {"tierlog": Tierlog, "kafka": Kafka}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--broker", choices=BROKERS, default="tierlog", help="the broker to test")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.getoption("broker") != "tierlog":
+        left_out = [item for item in items if item.get_closest_marker("tierlog_only")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(scope="module")
+def broker(
+    pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Broker]:
+    """A broker with default settings, shared by the tests of one file."""
+    with BROKERS[pytestconfig.getoption("broker")](tmp_path_factory.mktemp("broker")) as broker:
+        yield broker
+
+
+@pytest.fixture(params=CLIENTS, ids=lambda client: client.name)
+def client(request: pytest.FixtureRequest) -> Client:
+    """Each client in turn."""
+    client: Client = request.param
+    return client
+
+
+@pytest.fixture
+def topic(request: pytest.FixtureRequest) -> str:
+    """A topic name that no other test uses."""
+    return re.sub(r"[^a-z0-9]+", "-", request.node.name).strip("-")
+
+
+@pytest.fixture
+def group(topic: str) -> str:
+    """A group name that no other test uses."""
+    return f"readers-of-{topic}"

@@ -1,0 +1,1 @@
+"""Servers, tools and observers for the interop tests."""

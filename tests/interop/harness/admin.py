@@ -1,0 +1,87 @@
+"""Sets topics up and observes topics and groups, through librdkafka's admin client."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import (
+    ConsumerGroupState,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+)
+
+from harness.wait import wait_for
+
+
+class Admin:
+    def __init__(self, address: str) -> None:
+        self._client = AdminClient({"bootstrap.servers": address})
+
+    def create_topic(
+        self, topic: str, partitions: int = 1, settings: Mapping[str, str] | None = None
+    ) -> None:
+        new = NewTopic(topic, partitions, config=dict(settings or {}))
+        self._client.create_topics([new])[topic].result()
+        wait_for(f"{topic} to appear", lambda: topic in self._client.list_topics().topics)
+
+    def configure(self, topic: str, key: str, value: str) -> None:
+        entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource("topic", topic, incremental_configs=[entry])
+        self._client.incremental_alter_configs([resource])[resource].result()
+
+    def topic_id(self, topic: str) -> str:
+        """The id as Kafka prints it, in URL-safe Base64; librdkafka uses the other alphabet."""
+        description = self._client.describe_topics(TopicCollection([topic]))[topic].result()
+        return str(description.topic_id).replace("+", "-").replace("/", "_")
+
+    def start_offsets(self, topic: str) -> dict[int, int]:
+        return self._offsets(topic, OffsetSpec.earliest())
+
+    def end_offsets(self, topic: str) -> dict[int, int]:
+        return self._offsets(topic, OffsetSpec.latest())
+
+    def offsets_at(self, topic: str, timestamp_ms: int) -> dict[int, int]:
+        return self._offsets(topic, OffsetSpec.for_timestamp(timestamp_ms))
+
+    def committed_offsets(self, group: str) -> dict[int, int]:
+        """By partition, for a group that reads one topic."""
+        request = [ConsumerGroupTopicPartitions(group)]
+        answer = _once_loaded(lambda: self._client.list_consumer_group_offsets(request)[group])
+        return {entry.partition: entry.offset for entry in answer.topic_partitions}
+
+    def assignments(self, group: str) -> list[set[int]]:
+        """The partitions of each member, or nothing while the group is not stable."""
+        description = _once_loaded(lambda: self._client.describe_consumer_groups([group])[group])
+        if description.state != ConsumerGroupState.STABLE:
+            return []
+        return [
+            {entry.partition for entry in member.assignment.topic_partitions}
+            for member in description.members
+        ]
+
+    def _offsets(self, topic: str, spec: OffsetSpec) -> dict[int, int]:
+        partitions = self._client.list_topics().topics[topic].partitions
+        answers = self._client.list_offsets({TopicPartition(topic, p): spec for p in partitions})
+        return {asked.partition: answer.result().offset for asked, answer in answers.items()}
+
+
+def _once_loaded(ask: Callable[[], Future[Any]]) -> Any:
+    """Asks again while a restarted coordinator loads, which librdkafka's admin calls do not."""
+
+    def is_final(answer: Future[Any]) -> bool:
+        error = answer.exception()
+        loading = KafkaError.COORDINATOR_LOAD_IN_PROGRESS
+        return not (isinstance(error, KafkaException) and error.args[0].code() == loading)
+
+    return wait_for("the coordinator to load", ask, is_final).result()

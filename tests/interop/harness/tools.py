@@ -1,0 +1,53 @@
+"""Where the programs under test and their peers are, each installed on first use."""
+
+import json
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from harness.process import Command
+
+TOOLS = Path(__file__).parents[1] / "tools"
+
+
+@cache
+def installed(tool: str) -> Path:
+    return Path(subprocess.check_output([TOOLS / "install", tool], text=True).strip())
+
+
+@cache
+def tierlog() -> Path:
+    """`$TIERLOG_BIN`, or else a debug build of this checkout."""
+    if binary := os.environ.get("TIERLOG_BIN"):
+        return Path(binary)
+    build = ["cargo", "build", "--package=tierlog", "--message-format=json-render-diagnostics"]
+    messages = map(json.loads, subprocess.check_output(build, cwd=TOOLS).splitlines())
+    return next(Path(message["executable"]) for message in messages if message.get("executable"))
+
+
+def java(main: str | Path, *arguments: str | Path) -> Command:
+    """Runs a class, or a source file, with Kafka's jars and a JVM tuned for short lives."""
+    return [
+        "java",
+        "-Xmx256M",
+        "-XX:+UseSerialGC",
+        "-XX:TieredStopAtLevel=1",
+        f"-Dlog4j2.configurationFile={TOOLS / 'log4j2.properties'}",
+        f"--class-path={installed('kafka')}/*",
+        main,
+        *arguments,
+    ]
+
+
+def kafka_script(name: str, *arguments: str | Path) -> Command:
+    """Runs the class behind one of the scripts in Kafka's `bin` folder."""
+    main = {
+        "kafka-console-consumer": "consumer.ConsoleConsumer",
+        "kafka-console-producer": "ConsoleProducer",
+        "kafka-consumer-groups": "consumer.group.ConsumerGroupCommand",
+        "kafka-dump-log": "DumpLogSegments",
+        "kafka-get-offsets": "GetOffsetShell",
+        "kafka-topics": "TopicCommand",
+    }[name]
+    return java(f"org.apache.kafka.tools.{main}", *arguments)

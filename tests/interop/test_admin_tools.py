@@ -1,0 +1,76 @@
+"""Kafka's command-line tools administer topics and groups."""
+
+import re
+import time
+
+from clients import LIBRDKAFKA
+from clients.client import records
+from harness.brokers import Broker
+from harness.process import run
+from harness.tools import kafka_script
+from harness.writer import Outgoing, write_topic
+
+
+def tool(broker: Broker, script: str, *arguments: str) -> str:
+    return run(kafka_script(script, f"--bootstrap-server={broker.address}", *arguments))
+
+
+def table(output: str) -> list[dict[str, str]]:
+    """The rows of a tool's table, by column heading."""
+    headings, *rows = (line.split() for line in output.splitlines() if line.strip())
+    return [dict(zip(headings, row, strict=True)) for row in rows]
+
+
+def test_kafka_topics_creates_describes_grows_and_deletes(broker: Broker, topic: str) -> None:
+    def topics(*arguments: str) -> str:
+        return tool(broker, "kafka-topics", f"--topic={topic}", *arguments)
+
+    topics("--create", "--partitions=2", "--config=retention.ms=86400000")
+    topics("--alter", "--partitions=3")
+
+    summary, *partitions = topics("--describe").splitlines()
+    assert f"TopicId: {broker.admin.topic_id(topic)}" in summary
+    assert "retention.ms=86400000" in summary
+    placement = r"Partition: (\d)\s+Leader: 1\s+Replicas: 1\s+Isr: 1"
+    assert re.findall(placement, "".join(partitions)) == ["0", "1", "2"]
+
+    assert topics("--list").split() == [topic]
+    topics("--delete")
+    assert topics("--list").split() == []
+
+
+def test_kafka_get_offsets_finds_the_ends_and_a_time(broker: Broker, topic: str) -> None:
+    start = int(time.time() * 1000) - 60_000
+    broker.admin.create_topic(topic)
+    write_topic(broker, topic, (Outgoing(0, start + ms, b"value") for ms in (0, 10, 30, 20)))
+
+    expected = {"earliest": 0, "latest": 4, "max-timestamp": 2, str(start + 5): 1}
+    for when, offset in expected.items():
+        found = tool(broker, "kafka-get-offsets", f"--topic={topic}", f"--time={when}")
+        assert found.split() == [f"{topic}:0:{offset}"], when
+
+
+def test_kafka_consumer_groups_describes_resets_and_deletes(
+    broker: Broker, topic: str, group: str
+) -> None:
+    def groups(*arguments: str) -> str:
+        return tool(broker, "kafka-consumer-groups", *arguments)
+
+    broker.admin.create_topic(topic)
+    LIBRDKAFKA.produce(broker.address, topic, records("read", 30))
+    with LIBRDKAFKA.join(broker.address, topic, group) as member:
+        member.await_records(30)
+        [row] = table(groups("--describe", "--members", f"--group={group}"))
+        assert (row["CLIENT-ID"], row["#PARTITIONS"]) == ("rdkafka", "1")
+        member.stop()
+    LIBRDKAFKA.produce(broker.address, topic, records("unread", 12))
+
+    [row] = table(groups("--describe", f"--group={group}"))
+    assert (row["CURRENT-OFFSET"], row["LOG-END-OFFSET"], row["LAG"]) == ("30", "42", "12")
+
+    groups("--reset-offsets", "--to-offset=7", "--execute", f"--group={group}", f"--topic={topic}")
+    assert broker.admin.committed_offsets(group) == {0: 7}
+
+    assert group in groups("--list").split()
+    groups("--delete", f"--group={group}")
+    assert group not in groups("--list").split()
