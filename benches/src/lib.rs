@@ -1,1 +1,4 @@
-//! Tierlog's benchmarks.
+//! Tierlog's benchmarks. Every item is internal to the workspace.
+
+pub mod load;
+pub mod versus;
