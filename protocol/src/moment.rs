@@ -24,6 +24,12 @@ impl Moment {
         self.0
     }
 
+    /// The start of the `period` that this moment is in, counting periods from the epoch.
+    #[must_use]
+    pub fn floor(self, period: Duration) -> Self {
+        Self(self.0.saturating_sub(self.0.rem_euclid(millis(period).max(1))))
+    }
+
     /// The time from `earlier` up to this moment; zero if `earlier` is later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))

@@ -1,1 +1,46 @@
-//! A partition's log, on disk and in the bucket.
+//! A partition's log, on disk and in the bucket. It knows nothing of requests or users.
+//!
+//! [`Storage`] owns what all partitions share, above all the journal. A [`Log`] is one partition.
+//! Beneath both lie three seams: [`Disk`], [`Clock`] and the object store in a [`Bucket`].
+//!
+//! This crate is internal to Tierlog and has no stable API.
+
+#![deny(clippy::unwrap_used, clippy::panic)]
+
+mod cache;
+mod checkpoint;
+mod clock;
+mod config;
+mod disk;
+mod fault;
+pub mod format;
+mod history;
+mod journal;
+mod log;
+mod mark;
+pub mod meter;
+mod plan;
+mod segment;
+mod stats;
+mod store;
+mod tier;
+mod timekeeper;
+mod upkeep;
+mod workers;
+
+#[cfg(test)]
+mod tests;
+
+pub use clock::{Clock, SystemClock, TestClock};
+pub use config::{LogConfig, Retention};
+pub use disk::{Disk, OsDisk};
+pub use fault::Fault;
+pub use history::SequenceError;
+pub use log::{
+    AppendError, Appended, Fetched, Found, Log, LogSpec, Read, ReadError, Status, Watermarks,
+};
+pub use stats::Stats;
+pub use store::{Options, Storage};
+pub use tier::{Bucket, BucketUrl, MarkerError, SetupError};
+pub use timekeeper::Timekeeper;
+pub use workers::Workers;

@@ -1,0 +1,33 @@
+//! The settings of one log.
+
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogConfig {
+    pub segment_bytes: u32,
+    pub segment_age: Duration,
+    /// How much consumers can read, across both tiers.
+    pub retention: Retention,
+    /// How much of what is in the bucket also stays on disk.
+    pub local_retention: Retention,
+    /// How long a segment outlasts its last append when its records' timestamps have already
+    /// expired, as those of a backfill have.
+    pub retention_grace: Duration,
+    /// Whether sealed segments go to the bucket.
+    pub tiered: bool,
+    pub tier_max_lag: Duration,
+    /// Whether appends skip the journal, and so are visible before they are durable.
+    pub write_caching: bool,
+    pub producer_expiration: Duration,
+}
+
+/// Limits on a log's history. `None` is unlimited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retention {
+    pub age: Option<Duration>,
+    pub bytes: Option<u64>,
+}
+
+impl Retention {
+    pub const FOREVER: Self = Self { age: None, bytes: None };
+}

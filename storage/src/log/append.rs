@@ -1,0 +1,154 @@
+//! Appending, and waiting for an append to count.
+
+use std::future::poll_fn;
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::task::Poll;
+
+use tierlog_protocol::batch::{Header, ValidBatch};
+use tierlog_protocol::{Moment, Offset};
+
+use super::{Log, State};
+use crate::fault::Fault;
+use crate::history::{SequenceError, Written};
+use crate::journal::Change;
+use crate::mark::Mark;
+use crate::segment::{Active, Sealed};
+
+/// After any of these, the batch is not in the log.
+#[derive(Debug, thiserror::Error)]
+pub enum AppendError {
+    #[error(transparent)]
+    Sequence(#[from] SequenceError),
+    #[error(transparent)]
+    Fault(#[from] Fault),
+}
+
+/// Where a batch is. For a retry, that is where the original went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Appended {
+    pub base: Offset,
+    pub end: Offset,
+    pub max_timestamp: Moment,
+    pub log_start: Offset,
+}
+
+impl Log {
+    /// Writes `batch` to the page cache and starts its commit. It never waits for a sync.
+    pub fn append(
+        self: &Arc<Self>,
+        now: Moment,
+        mut batch: ValidBatch,
+    ) -> Result<Appended, AppendError> {
+        self.shared.require_healthy()?;
+        let mut state = self.state.lock();
+        let state = &mut *state;
+        state.require_serving()?;
+        if let Some(producer) = batch.header().producer()
+            && let Some(original) = state.history.producers.check(producer)?
+        {
+            return Ok(state.appended(original));
+        }
+
+        let before = state.end();
+        batch.stamp(before.offset, state.epoch);
+        if !state.active.has_room(batch.header(), state.config.segment_bytes) {
+            self.roll(state)?;
+        }
+        let (segment, position) = (state.active.summary.base(), state.active.summary.size());
+        self.write(state, &batch)?;
+
+        if state.append_moves_a_deadline(batch.header()) {
+            self.tend_at(now);
+        }
+        state.active.push(now, batch.header());
+        state.history.apply(now, batch.header());
+        let (appended, end) = (state.appended(Written::of(batch.header())), state.end());
+        if state.config.write_caching {
+            self.raise_high_watermark(state, now, end);
+        } else {
+            let follows_cached = state.journaled.max(state.synced) < before;
+            state.journaled = end;
+            self.shared.journal.submit(
+                self.clone(),
+                Change::Append { segment, position, batch, end, follows_cached },
+            );
+        }
+        Ok(appended)
+    }
+
+    /// Whether the high watermark has reached `end`.
+    pub fn has_committed(&self, end: Offset) -> bool {
+        end <= self.state.lock().high_watermark.offset
+    }
+
+    /// Returns once the high watermark has reached `end`. After an error, it may or may not have.
+    pub async fn committed(&self, end: Offset) -> Result<(), Fault> {
+        poll_fn(|context| {
+            let mut state = self.state.lock();
+            if end <= state.high_watermark.offset {
+                return Poll::Ready(Ok(()));
+            }
+            state.require_serving()?;
+            let waiting = state
+                .writers
+                .last()
+                .is_some_and(|(at, waker)| *at == end && waker.will_wake(context.waker()));
+            if !waiting {
+                state.writers.push((end, context.waker().clone()));
+            }
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// The journal holds everything up to `end`.
+    pub(crate) fn confirm_append(&self, now: Moment, end: Mark) {
+        self.raise_high_watermark(&mut self.state.lock(), now, end);
+    }
+
+    /// Seals the active segment. The next one's file is made at once, because its presence is what
+    /// tells recovery that this one must not grow again.
+    pub(super) fn roll(&self, state: &mut State) -> Result<(), Fault> {
+        self.shared.files.create(self.segment(state.end().offset))?;
+        state.sealed.push_back(Sealed::new(&state.active, &state.history));
+        state.active = Active::new(state.end());
+        self.tend_at(Moment::MIN);
+        Ok(())
+    }
+
+    fn write(&self, state: &mut State, batch: &ValidBatch) -> Result<(), Fault> {
+        let file = self.shared.files.create(self.segment(state.active.summary.base()))?;
+        let position = state.active.summary.size() as u64;
+        let Err(error) = file.write_at(batch.parts(), position) else { return Ok(()) };
+
+        // No reader has seen the bytes that are cut off, so this is safe under a live map.
+        let undone = file.truncate(position).is_ok();
+        let may_pass = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+        let fault = Fault::from(error);
+        if !(undone && may_pass) {
+            self.halt_locked(state, fault.clone());
+        }
+        Err(fault)
+    }
+
+    fn raise_high_watermark(&self, state: &mut State, now: Moment, to: Mark) {
+        state.high_watermark = state.high_watermark.max(to);
+        self.update_meter(state, now);
+        state.wake();
+    }
+}
+
+impl State {
+    fn appended(&self, Written { base, end, max_timestamp }: Written) -> Appended {
+        Appended { base, end, max_timestamp, log_start: self.bounds.start.offset }
+    }
+
+    /// Whether `batch` could make upkeep due sooner than it was planned.
+    fn append_moves_a_deadline(&self, batch: Header<'_>) -> bool {
+        let limited_by_size =
+            self.config.retention.bytes.or(self.config.local_retention.bytes).is_some();
+        let first_producer = self.history.producers.is_empty() && batch.producer().is_some();
+        self.active.summary.is_empty() || limited_by_size || first_producer
+    }
+}

@@ -1,0 +1,297 @@
+//! One partition's log.
+//!
+//! Its marks keep this order, and none moves back while the broker runs:
+//!
+//! ```text
+//! start, local start <= high watermark <= end         consumers read from start to high watermark
+//!        local start <= synced         <= end         the journal holds what lies beyond synced
+//! ```
+
+mod append;
+mod flush;
+mod read;
+mod recovery;
+mod search;
+mod tiering;
+mod trim;
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+
+use parking_lot::Mutex;
+use tierlog_protocol::{LeaderEpoch, Moment, Offset, PartitionId};
+use tokio::sync::Notify;
+
+use crate::LogConfig;
+use crate::fault::Fault;
+use crate::history::History;
+use crate::mark::{Bounds, Mark};
+use crate::meter::{Levels, Meter, Tally};
+use crate::segment::files::SegmentId;
+use crate::segment::{Active, Sealed, Summary};
+use crate::store::Shared;
+use crate::tier::Manifest;
+
+pub use append::{AppendError, Appended};
+pub use flush::Flush;
+pub use read::{Fetched, Read, ReadError};
+pub use search::Found;
+
+/// What the cluster's metadata says about a log.
+#[derive(Clone, Debug)]
+pub struct LogSpec {
+    pub id: PartitionId,
+    pub config: Arc<LogConfig>,
+    /// The epoch in which this broker leads the partition.
+    pub epoch: LeaderEpoch,
+    pub created: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Watermarks {
+    pub start: Offset,
+    /// One past the last record that consumers may read.
+    pub high: Offset,
+}
+
+/// A log at a glance.
+#[derive(Clone, Copy, Debug)]
+pub struct Status {
+    pub watermarks: Watermarks,
+    pub end: Offset,
+    /// The first readable offset on disk.
+    pub local_start: Offset,
+    /// When the oldest byte that still has to go to the bucket was appended.
+    pub untiered_since: Option<Moment>,
+}
+
+pub struct Log {
+    id: PartitionId,
+    shared: Arc<Shared>,
+    meter: Meter,
+    state: Mutex<State>,
+    /// Held while syncing or removing files. Taken before `state`.
+    maintaining: Mutex<()>,
+    uploader: tokio::sync::Mutex<tiering::Uploader>,
+    /// When upkeep should next look at this log, in milliseconds.
+    due: AtomicI64,
+}
+
+struct State {
+    config: Arc<LogConfig>,
+    epoch: LeaderEpoch,
+    /// Why the log serves nothing.
+    halted: Option<Fault>,
+
+    bounds: Bounds,
+    high_watermark: Mark,
+    /// The end of the last append that went to the journal.
+    journaled: Mark,
+    synced: Mark,
+    /// The end of what a sidecar describes.
+    described: Mark,
+    /// What precedes this was written by an earlier run, and is checked before it is served.
+    inherited: Mark,
+
+    sealed: VecDeque<Sealed>,
+    active: Active,
+    /// Segments before the local start whose files are still there.
+    dropped: Vec<Offset>,
+    history: History,
+    /// `None` until it has been read from the bucket, when the copy on disk is of no use.
+    manifest: Option<Arc<Manifest>>,
+
+    /// Writers, each waiting for the high watermark to reach an offset.
+    writers: Vec<(Offset, Waker)>,
+    /// Readers, waiting for it to move at all.
+    readers: Vec<Weak<Notify>>,
+}
+
+impl State {
+    fn empty(spec: &LogSpec, bounds: Bounds, end: Mark) -> Self {
+        Self {
+            config: spec.config.clone(),
+            epoch: spec.epoch,
+            halted: None,
+            bounds,
+            high_watermark: end,
+            journaled: end,
+            synced: end,
+            described: end,
+            inherited: end,
+            sealed: VecDeque::new(),
+            active: Active::new(end),
+            dropped: Vec::new(),
+            history: History::default(),
+            manifest: Some(Arc::default()),
+            writers: Vec::new(),
+            readers: Vec::new(),
+        }
+    }
+
+    fn require_serving(&self) -> Result<(), Fault> {
+        self.halted.clone().map_or(Ok(()), Err)
+    }
+
+    fn end(&self) -> Mark {
+        self.active.summary.end
+    }
+
+    fn watermarks(&self) -> Watermarks {
+        Watermarks { start: self.bounds.start.offset, high: self.high_watermark.offset }
+    }
+
+    /// The segments on disk, oldest first.
+    fn local(&self) -> impl DoubleEndedIterator<Item = &Summary> {
+        self.sealed.iter().map(|sealed| &sealed.summary).chain([&self.active.summary])
+    }
+
+    /// The sealed segment that holds `offset`, which is not before the local start.
+    fn sealed_at(&self, offset: Offset) -> Option<&Sealed> {
+        self.sealed.get(self.sealed.partition_point(|sealed| sealed.summary.end.offset <= offset))
+    }
+
+    fn fill_in(&self, levels: &mut Levels) {
+        levels.appended = self.high_watermark.bytes;
+        levels.retained = self.high_watermark.bytes_since(self.bounds.start);
+        levels.local = self.high_watermark.bytes_since(self.bounds.local_start);
+        levels.remote =
+            self.manifest.as_ref().map_or(levels.remote, |manifest| manifest.stored_bytes());
+    }
+
+    fn wake(&mut self) {
+        let reached =
+            if self.halted.is_some() { self.end().offset } else { self.high_watermark.offset };
+        self.writers
+            .extract_if(.., |(end, _)| *end <= reached)
+            .for_each(|(_, writer)| writer.wake());
+        self.readers
+            .drain(..)
+            .filter_map(|reader| reader.upgrade())
+            .for_each(|reader| reader.notify_one());
+    }
+}
+
+impl Log {
+    pub(crate) fn new(shared: &Arc<Shared>, spec: &LogSpec) -> Arc<Self> {
+        Self::with_state(shared, spec, State::empty(spec, Bounds::default(), Mark::default()))
+    }
+
+    fn with_state(shared: &Arc<Shared>, spec: &LogSpec, mut state: State) -> Arc<Self> {
+        state.history.epochs.begin(spec.epoch, state.end().offset);
+        Arc::new(Self {
+            id: spec.id,
+            shared: shared.clone(),
+            meter: shared.new_meter(spec.created),
+            state: Mutex::new(state),
+            maintaining: Mutex::new(()),
+            uploader: tokio::sync::Mutex::default(),
+            due: AtomicI64::new(i64::MIN),
+        })
+    }
+
+    pub fn id(&self) -> PartitionId {
+        self.id
+    }
+
+    pub fn meter(&self) -> &Meter {
+        &self.meter
+    }
+
+    /// Continues a recovered log's meter from its last checkpoint, if it has one. The meter had
+    /// not changed by `unchanged_until`. Call this before anything else changes the log.
+    pub fn resume_meter(&self, saved: Option<Tally>, unchanged_until: Moment) {
+        let state = self.state.lock();
+        let last_append =
+            state.local().map(|segment| segment.last_append).max().unwrap_or(Moment::MIN);
+        self.meter.resume(saved, |tally| {
+            let mut levels = tally.levels();
+            state.fill_in(&mut levels);
+            tally.catch_up(levels, unchanged_until, last_append);
+        });
+    }
+
+    pub fn status(&self) -> Result<Status, Fault> {
+        let state = self.state.lock();
+        state.require_serving()?;
+        let covered = state.layout().tiered_end.max(state.bounds.start);
+        let untiered = state.local().find(|segment| state.config.tiered && covered < segment.end);
+        Ok(Status {
+            watermarks: state.watermarks(),
+            end: state.end().offset,
+            local_start: state.bounds.local_start.max(state.bounds.start).offset,
+            untiered_since: untiered.map(|segment| segment.first_append),
+        })
+    }
+
+    /// The epoch that wrote `offset`, or that will.
+    pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
+        self.state.lock().history.epochs.at(offset)
+    }
+
+    /// The greatest epoch that is not above `asked`, and where it ends.
+    pub fn end_of_epoch(&self, asked: LeaderEpoch) -> Result<Option<(LeaderEpoch, Offset)>, Fault> {
+        let state = self.state.lock();
+        state.require_serving()?;
+        let found = state.history.epochs.end_of(asked, state.end().offset);
+        Ok(found.map(|(epoch, end)| (epoch, end.max(state.bounds.start.offset))))
+    }
+
+    /// Ends the log's service and its retention, because its topic was deleted.
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        state.halted = Some(Fault::Closed);
+        state.wake();
+        self.meter.update(self.shared.time.now(), Levels::end);
+    }
+
+    pub(crate) fn configure(&self, config: Arc<LogConfig>, epoch: LeaderEpoch) {
+        let mut state = self.state.lock();
+        let end = state.end().offset;
+        state.history.epochs.begin(epoch, end);
+        (state.config, state.epoch) = (config, epoch);
+        self.tend_at(Moment::MIN);
+    }
+
+    /// Takes the log offline until the next start recovers it from disk.
+    pub(crate) fn halt(&self, fault: Fault) {
+        self.halt_locked(&mut self.state.lock(), fault);
+    }
+
+    fn halt_locked(&self, state: &mut State, fault: Fault) {
+        if state.halted.is_none() {
+            tracing::error!(partition = %self.id, "the partition is offline: {fault}");
+            state.halted = Some(fault);
+            state.wake();
+        }
+    }
+
+    /// Asks upkeep to look at this log no later than `at`.
+    pub(crate) fn tend_at(&self, at: Moment) {
+        self.due.fetch_min(at.millis(), Ordering::Relaxed);
+    }
+
+    /// Whether upkeep should look now. If so, the log is not due again until it asks.
+    pub(crate) fn take_if_due(&self, now: Moment) -> bool {
+        let take = |due| (due <= now.millis()).then_some(i64::MAX);
+        self.due.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok()
+    }
+
+    fn update_meter(&self, state: &State, now: Moment) {
+        if !matches!(state.halted, Some(Fault::Closed)) {
+            self.meter.update(now, |levels| state.fill_in(levels));
+        }
+    }
+
+    fn segment(&self, base: Offset) -> SegmentId {
+        SegmentId { partition: self.id, base }
+    }
+}
+
+impl std::fmt::Debug for Log {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Log({})", self.id)
+    }
+}

@@ -1,0 +1,234 @@
+//! Rebuilds a log from its files, after the journal has been replayed into them.
+//!
+//! | What is found                          | Before the synced mark | After it                  |
+//! |----------------------------------------|------------------------|---------------------------|
+//! | a bad batch                            | damage                 | torn: cut the file there  |
+//! | a segment that does not follow on      | damage                 | torn: remove it           |
+//! | the last segment's end                 | damage                 | the log's end             |
+//! | a sidecar that is missing or damaged   | scan the segment       | scan the segment          |
+//!
+//! Damage takes the log offline and removes nothing.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tierlog_protocol::{Moment, Offset, PartitionId};
+
+use super::{Flush, Log, LogSpec, State};
+use crate::checkpoint::Saved;
+use crate::disk::{Open, Stat};
+use crate::fault::Fault;
+use crate::history::History;
+use crate::journal::replay::Journaled;
+use crate::mark::Mark;
+use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, SegmentId, base_of};
+use crate::segment::sidecar::{Sidecar, if_intact};
+use crate::segment::{Active, Sealed, Summary};
+use crate::store::Shared;
+
+impl Log {
+    /// Leaves everything that it keeps synced, so that the journal can start afresh.
+    pub(crate) fn recover(
+        shared: &Arc<Shared>,
+        spec: &LogSpec,
+        mut saved: Saved,
+        journaled: Option<&Journaled>,
+    ) -> Result<Arc<Self>, Fault> {
+        saved.bounds =
+            journaled.map_or(saved.bounds, |journaled| journaled.bounds.max(saved.bounds));
+        saved.synced = saved.synced.max(saved.bounds.local_start).max(saved.bounds.start);
+        let names = shared.disk.list(&shared.files.dir(spec.id))?;
+        let bases = |suffix| names.iter().filter_map(|name| base_of(name, suffix)).collect();
+        let (segments, sidecars) = (bases(LOG_SUFFIX), bases(SIDECAR_SUFFIX));
+        let mut recovery =
+            Recovery { shared, partition: spec.id, saved, journaled, segments, sidecars };
+
+        let log = match recovery.run(spec) {
+            Ok(state) => Self::with_state(shared, spec, state),
+            Err(fault @ Fault::Damaged { .. }) => {
+                recovery.sync_as_found()?;
+                let log =
+                    Self::with_state(shared, spec, State::empty(spec, saved.bounds, saved.synced));
+                log.halt(fault);
+                log
+            }
+            Err(fault) => return Err(fault),
+        };
+        log.flush(Flush::Everything)?;
+        log.recover_manifest()?;
+        Ok(log)
+    }
+}
+
+struct Recovery<'a> {
+    shared: &'a Shared,
+    partition: PartitionId,
+    saved: Saved,
+    journaled: Option<&'a Journaled>,
+    segments: BTreeSet<Offset>,
+    /// Those not known to be damaged.
+    sidecars: BTreeSet<Offset>,
+}
+
+impl Recovery<'_> {
+    fn run(&mut self, spec: &LogSpec) -> Result<State, Fault> {
+        // Most sidecars are trusted on their head alone. One whose body then proves damaged is set
+        // aside, and the walk starts over.
+        let mut state = loop {
+            if let Some(state) = self.walk(spec)? {
+                break state;
+            }
+        };
+        let end = state.end();
+        if end < self.saved.synced {
+            let cause = format!(
+                "its segments end at offset {}, and {} was synced",
+                end.offset, self.saved.synced.offset
+            );
+            return Err(Fault::damaged(self.shared.files.dir(self.partition).display(), cause));
+        }
+        self.remove_after(state.active.summary.base())?;
+        state.dropped =
+            self.segments.range(..self.saved.bounds.local_start.offset).copied().collect();
+        state.history.epochs.forget_before(self.saved.bounds.start.offset);
+        (state.high_watermark, state.journaled, state.inherited) = (end, end, end);
+        Ok(state)
+    }
+
+    /// Follows the segments from the local start for as long as each begins where the last ended.
+    fn walk(&mut self, spec: &LogSpec) -> Result<Option<State>, Fault> {
+        let local_start = self.saved.bounds.local_start;
+        let mut state = State {
+            synced: self.saved.synced,
+            ..State::empty(spec, self.saved.bounds, local_start)
+        };
+        // The sidecar that holds the history so far, unless `state` does.
+        let mut unread = self.sidecars.range(..local_start.offset).next_back().copied();
+
+        loop {
+            let (start, base) = (state.end(), state.end().offset);
+            let stat = self.segments.contains(&base).then(|| self.stat(base)).transpose()?;
+            let described = self.described(start)?;
+            if let (Some(summary), Some(stat)) = (described, stat)
+                && summary.size() as u64 == stat.length
+                && self.segments.contains(&summary.end.offset)
+            {
+                state.sealed.push_back(Sealed { summary, unsaved: None });
+                (state.active, unread) = (Active::new(summary.end), Some(base));
+                continue;
+            }
+
+            if let Some(source) = described.map(|_| base).or(unread.take()) {
+                let Some((segment, history)) = self.resume(source)? else { return Ok(None) };
+                state.history = history;
+                state.active = if source == base { segment } else { Active::new(start) };
+                unread = None;
+            }
+            let Some(stat) = stat else { return Ok(Some(state)) };
+            self.scan(&mut state.active, &mut state.history, stat)?;
+            let end = state.end();
+            if end == start || !self.segments.contains(&end.offset) {
+                if state.sealed.iter().all(|sealed| sealed.unsaved.is_none()) {
+                    state.described = described.map_or(start, |summary| summary.end);
+                }
+                return Ok(Some(state));
+            }
+            state.sealed.push_back(Sealed::new(&state.active, &state.history));
+            state.active = Active::new(end);
+        }
+    }
+
+    /// What the sidecar of the segment at `start` says, if it has a usable one.
+    fn described(&self, start: Mark) -> Result<Option<Summary>, Fault> {
+        if !self.sidecars.contains(&start.offset) {
+            return Ok(None);
+        }
+        let summary =
+            Sidecar::read_summary(&*self.shared.disk, &self.path(start.offset, SIDECAR_SUFFIX));
+        Ok(if_intact(summary)?.filter(|summary| summary.start == start && !summary.is_empty()))
+    }
+
+    fn resume(&mut self, base: Offset) -> Result<Option<(Active, History)>, Fault> {
+        let path = self.path(base, SIDECAR_SUFFIX);
+        let sidecar = Sidecar::decode(&self.shared.disk.read(&path)?.into(), path.display());
+        let resumed = if_intact(sidecar.and_then(|sidecar| sidecar.resume(path.display())))?;
+        if resumed.is_none() {
+            self.sidecars.remove(&base);
+        }
+        Ok(resumed)
+    }
+
+    /// Extends `segment` over the rest of its file, and cuts off a torn tail.
+    fn scan(&self, segment: &mut Active, history: &mut History, stat: Stat) -> Result<(), Fault> {
+        let (base, described) = (segment.summary.base(), segment.summary.size() as u64);
+        if described == stat.length {
+            return Ok(());
+        }
+        let path = self.path(base, LOG_SUFFIX);
+        let (first_append, last_append) = self.append_times(base, stat);
+        let scanned =
+            segment.scan(&self.shared.disk.map_tail(&path, described)?, last_append, history);
+        if !segment.summary.is_empty() {
+            segment.summary.note_append(first_append);
+        }
+
+        let (Err(cause), good) = (scanned, segment.summary.size() as u64) else { return Ok(()) };
+        if segment.summary.end < self.saved.synced || stat.length < described {
+            return Err(Fault::damaged(path.display(), format!("at byte {good}, {cause}")));
+        }
+        tracing::info!("cutting {} torn bytes off {}", stat.length - good, path.display());
+        let file = self.shared.disk.open(&path, Open::Existing)?;
+        file.truncate(good)?;
+        Ok(file.sync()?)
+    }
+
+    /// A segment's first and last append, from the best witness that there is.
+    fn append_times(&self, base: Offset, stat: Stat) -> (Moment, Moment) {
+        let checkpointed =
+            Some(self.saved.active).filter(|active| active.base() == base && !active.is_empty());
+        let journaled = self.journaled.and_then(|journaled| journaled.appends.get(&base));
+        let last = match (journaled, checkpointed) {
+            (Some(&(_, last)), _) => last,
+            (None, Some(active)) if stat.length <= active.size() as u64 => active.last_append,
+            (None, _) => stat.modified.min(self.shared.time.now()),
+        };
+        let first =
+            checkpointed.map(|active| active.first_append).or(journaled.map(|&(first, _)| first));
+        (first.unwrap_or(last), last)
+    }
+
+    /// Removes the segments beyond a gap, none of which was ever durable.
+    fn remove_after(&self, last: Offset) -> Result<(), Fault> {
+        let (disk, files) = (&*self.shared.disk, &self.shared.files);
+        let stranded: Vec<_> = self.segments.range(last + 1..).copied().collect();
+        for &base in &stranded {
+            files.forget(SegmentId { partition: self.partition, base });
+            disk.remove(&self.path(base, LOG_SUFFIX))?;
+        }
+        if !stranded.is_empty() {
+            disk.sync_dir(&files.dir(self.partition))?;
+        }
+        Ok(())
+    }
+
+    /// Keeps what the journal replayed into a damaged log, for whoever repairs it.
+    fn sync_as_found(&self) -> Result<(), Fault> {
+        let (disk, files) = (&*self.shared.disk, &self.shared.files);
+        let replayed = self.journaled.iter().flat_map(|journaled| journaled.appends.keys());
+        for &base in replayed {
+            disk.open(&self.path(base, LOG_SUFFIX), Open::Existing)?.sync()?;
+            disk.sync_dir(&files.dir(self.partition))?;
+            disk.sync_dir(files.root())?;
+        }
+        Ok(())
+    }
+
+    fn stat(&self, base: Offset) -> Result<Stat, Fault> {
+        Ok(self.shared.disk.open(&self.path(base, LOG_SUFFIX), Open::Existing)?.stat()?)
+    }
+
+    fn path(&self, base: Offset, suffix: &str) -> PathBuf {
+        self.shared.files.path(SegmentId { partition: self.partition, base }, suffix)
+    }
+}

@@ -1,0 +1,175 @@
+//! Moves a log's start: on request, for retention, and to evict what the bucket holds.
+//!
+//! The order is always the same: sync what the new bounds stand on, journal them, apply them, and
+//! only then remove files.
+
+use std::sync::Arc;
+
+use tierlog_protocol::{Moment, Offset};
+use tokio::sync::oneshot;
+
+use super::{Flush, Log, Read, ReadError, State};
+use crate::fault::{Fault, blocking};
+use crate::journal::Change;
+use crate::mark::{Bounds, Mark};
+use crate::plan::{self, Layout, Plan};
+use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, base_of};
+
+impl Log {
+    /// Durably hides every record before `offset`, and returns the log's start.
+    pub async fn delete_before(self: &Arc<Self>, offset: Offset) -> Result<Offset, ReadError> {
+        let (bounds, high_watermark) = {
+            let state = self.state.lock();
+            state.require_serving()?;
+            if offset > state.high_watermark.offset {
+                return Err(ReadError::OutOfRange { requested: offset, log: state.watermarks() });
+            }
+            (state.bounds, state.high_watermark)
+        };
+        let start = match offset {
+            _ if offset <= bounds.start.offset => return Ok(bounds.start.offset),
+            _ if offset == high_watermark.offset => high_watermark,
+            _ => match self.read(Read { offset, max_bytes: 0, at_least_one: false }).await {
+                Ok(fetched) => Mark { offset, bytes: fetched.bytes_before },
+                Err(ReadError::OutOfRange { log, .. }) => return Ok(log.start),
+                Err(error) => return Err(error),
+            },
+        };
+        self.trim(Bounds { start, ..bounds }).await?;
+        Ok(offset)
+    }
+
+    /// Does what is due on disk. Returns whether there is work in the bucket.
+    pub(crate) async fn tend_disk(self: &Arc<Self>) -> Result<bool, Fault> {
+        let Some(mut plan) = self.plan() else { return Ok(false) };
+        if plan.roll || self.needs(Flush::Sealed) {
+            let log = self.clone();
+            blocking(move || log.seal_if_due()).await?;
+            plan = self.plan().ok_or(Fault::Closed)?;
+        }
+        if let Some(bounds) = plan.trim {
+            self.trim(bounds).await?;
+        }
+        if !self.state.lock().dropped.is_empty() {
+            let log = self.clone();
+            blocking(move || log.remove_dropped()).await?;
+        }
+        self.tend_at(plan.next.min(self.expire_producers()));
+        Ok(self.state.lock().has_bucket_work())
+    }
+
+    pub(crate) fn seal_if_due(&self) -> Result<(), Fault> {
+        let now = self.shared.time.now();
+        let mut state = self.state.lock();
+        state.require_serving()?;
+        if state.plan(now, false).roll {
+            self.roll(&mut state)?;
+        }
+        drop(state);
+        self.flush(Flush::Sealed)
+    }
+
+    /// Syncs what `bounds` stand on and queues them. The receiver hears when they have applied.
+    pub(crate) fn submit_trim(
+        self: &Arc<Self>,
+        bounds: Bounds,
+    ) -> Result<oneshot::Receiver<()>, Fault> {
+        let within_active = self.state.lock().active.summary.start < bounds.start;
+        self.flush(if within_active { Flush::Everything } else { Flush::Sealed })?;
+        let (done, applied) = oneshot::channel();
+        self.shared.journal.submit(self.clone(), Change::Trim { bounds, done });
+        Ok(applied)
+    }
+
+    /// The journal holds `bounds`.
+    pub(crate) fn confirm_trim(&self, now: Moment, bounds: Bounds) {
+        let mut state = self.state.lock();
+        let bounds = state.bounds.max(bounds);
+        state.bounds = bounds;
+        while let Some(dropped) =
+            state.sealed.pop_front_if(|sealed| sealed.summary.end <= bounds.local_start)
+        {
+            state.dropped.push(dropped.summary.base());
+        }
+        state.history.epochs.forget_before(bounds.start.offset);
+        self.update_meter(&state, now);
+        self.tend_at(now);
+    }
+
+    /// Removes the files before the local start, except the last sidecar, for the history in it.
+    pub(crate) fn remove_dropped(&self) -> Result<(), Fault> {
+        let _maintaining = self.maintaining.lock();
+        let (disk, files) = (&*self.shared.disk, &self.shared.files);
+        let dropped = self.state.lock().dropped.clone();
+        for &base in &dropped {
+            disk.remove_if_present(&files.path(self.segment(base), LOG_SUFFIX))?;
+            files.forget(self.segment(base));
+        }
+        let names = disk.list(&files.dir(self.id))?;
+        let sidecars = names.iter().filter_map(|name| base_of(name, SIDECAR_SUFFIX));
+        for base in sidecars.filter(|base| Some(base) < dropped.last()) {
+            disk.remove_if_present(&files.path(self.segment(base), SIDECAR_SUFFIX))?;
+        }
+        self.state.lock().dropped.drain(..dropped.len());
+        Ok(())
+    }
+
+    /// Closes the log and lets go of its files, after which nothing writes to its folder.
+    pub(crate) fn close_files(&self) {
+        self.close();
+        let _maintaining = self.maintaining.lock();
+        let state = self.state.lock();
+        let bases =
+            state.local().map(|segment| segment.base()).chain(state.dropped.iter().copied());
+        bases.for_each(|base| self.shared.files.forget(self.segment(base)));
+    }
+
+    pub(crate) fn plan(&self) -> Option<Plan> {
+        let (now, paused) = (self.shared.time.now(), self.shared.time.is_paused());
+        let state = self.state.lock();
+        state.halted.is_none().then(|| state.plan(now, paused))
+    }
+
+    async fn trim(self: &Arc<Self>, bounds: Bounds) -> Result<(), Fault> {
+        let log = self.clone();
+        let applied = blocking(move || log.submit_trim(bounds)).await?;
+        applied.await.map_err(|_| Fault::Closed)
+    }
+
+    /// Returns when to call this again.
+    fn expire_producers(&self) -> Moment {
+        let now = self.shared.time.now();
+        let mut state = self.state.lock();
+        let expiration = state.config.producer_expiration;
+        state
+            .history
+            .producers
+            .expire(now - expiration)
+            .map_or(Moment::MAX, |seen| seen + expiration)
+    }
+}
+
+impl State {
+    pub(super) fn layout(&self) -> Layout {
+        Layout {
+            bounds: self.bounds,
+            high_watermark: self.high_watermark,
+            tiered_end: self
+                .manifest
+                .as_ref()
+                .and_then(|manifest| manifest.end())
+                .unwrap_or_default(),
+            active: self.active.summary,
+        }
+    }
+
+    fn plan(&self, now: Moment, paused: bool) -> Plan {
+        let sealed = || self.sealed.iter().map(|sealed| sealed.summary);
+        // Retention waits while the clock is in doubt, or the oldest segments are not known.
+        let retained =
+            self.only_in_bucket().ok().filter(|_| !paused).map(|remote| remote.chain(sealed()));
+        let plan =
+            plan::plan(&self.config, now, self.layout(), retained.into_iter().flatten(), sealed());
+        if paused { Plan { next: now, ..plan } } else { plan }
+    }
+}

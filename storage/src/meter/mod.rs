@@ -1,0 +1,134 @@
+//! Byte-time accounting: usage is integrated at each change, never sampled.
+
+mod tally;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tierlog_protocol::Moment;
+
+use crate::Timekeeper;
+
+pub use tally::{Levels, Tally};
+
+/// What one partition used in one period. It holds facts and no prices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// The integral of the bytes that consumers could read.
+    pub retained_byte_ms: u128,
+    pub bytes_in: u64,
+    /// Each appended byte, times the rest of the period.
+    pub fresh_byte_ms: u128,
+    pub partition_ms: u64,
+
+    pub local_byte_ms: u128,
+    pub remote_byte_ms: u128,
+    pub bytes_out: u64,
+    /// The part of `bytes_out` that came from the bucket.
+    pub cold_bytes_out: u64,
+    pub requests: Requests,
+}
+
+/// Requests sent to the bucket, retries included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requests {
+    pub put: u64,
+    pub get: u64,
+    pub list: u64,
+    pub delete: u64,
+}
+
+impl std::ops::AddAssign for Requests {
+    fn add_assign(&mut self, other: Self) {
+        self.put += other.put;
+        self.get += other.get;
+        self.list += other.list;
+        self.delete += other.delete;
+    }
+}
+
+/// A [`Tally`] that a log, its readers and the ledger share.
+#[derive(Clone, Debug)]
+pub struct Meter(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    time: Arc<Timekeeper>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    tally: Tally,
+    /// Whether more than time has passed since the last checkpoint.
+    changed: bool,
+}
+
+impl Meter {
+    pub(crate) fn new(time: Arc<Timekeeper>, tally: Tally) -> Self {
+        Self(Arc::new(Inner { time, state: Mutex::new(State { tally, changed: true }) }))
+    }
+
+    /// Continues from a checkpoint, if there is one, and lets `correct` bring it up to date.
+    pub fn resume(&self, saved: Option<Tally>, correct: impl FnOnce(&mut Tally)) {
+        self.change(|tally| {
+            if let Some(saved) = saved {
+                *tally = saved;
+            }
+            correct(tally);
+        });
+    }
+
+    pub fn update(&self, now: Moment, change: impl FnOnce(&mut Levels)) {
+        self.change(|tally| {
+            let mut levels = tally.levels();
+            change(&mut levels);
+            tally.set(now, levels);
+        });
+    }
+
+    /// Counts bytes that went to a consumer.
+    pub fn served(&self, now: Moment, bytes: u64, cold: bool) {
+        self.change(|tally| {
+            let usage = tally.open_at(now);
+            usage.bytes_out += bytes;
+            usage.cold_bytes_out += if cold { bytes } else { 0 };
+        });
+    }
+
+    pub fn requested(&self, requests: Requests) {
+        let now = self.0.time.now();
+        self.change(|tally| tally.open_at(now).requests += requests);
+    }
+
+    pub fn levels(&self) -> Levels {
+        self.0.state.lock().tally.levels()
+    }
+
+    /// The tally as of `now`.
+    pub fn read(&self, now: Moment) -> Tally {
+        let mut tally = self.0.state.lock().tally.clone();
+        tally.advance(now);
+        tally
+    }
+
+    /// The tally as of `now`, if it has changed or closed a period since this was last called.
+    pub fn checkpoint(&self, now: Moment) -> Option<Tally> {
+        let mut state = self.0.state.lock();
+        state.tally.advance(now);
+        let changed = std::mem::take(&mut state.changed);
+        (changed || state.tally.closed().next().is_some()).then(|| state.tally.clone())
+    }
+
+    /// The ledger now holds every period that starts before `end`.
+    pub fn published(&self, end: Moment) {
+        self.change(|tally| tally.forget_before(end));
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Tally)) {
+        let mut state = self.0.state.lock();
+        change(&mut state.tally);
+        state.changed = true;
+    }
+}

@@ -1,0 +1,135 @@
+//! When to roll, expire, evict and upload: pure functions of a log's segments, settings and time.
+
+use tierlog_protocol::Moment;
+
+use crate::config::{LogConfig, Retention};
+use crate::mark::{Bounds, Mark};
+use crate::segment::Summary;
+
+/// One manifest commits at most this many segments, and more than one only within these bytes.
+const MAX_UPLOAD_SEGMENTS: usize = 16;
+const MAX_UPLOAD_BYTES: u64 = 128 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub bounds: Bounds,
+    pub high_watermark: Mark,
+    /// The end of what the committed manifest lists.
+    pub tiered_end: Mark,
+    pub active: Summary,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Plan {
+    /// Seal the active segment, and then plan again.
+    pub roll: bool,
+    pub trim: Option<Bounds>,
+    /// When to plan again if nothing else happens.
+    pub next: Moment,
+}
+
+/// `retained` are the sealed segments of both tiers, and `local` those on disk, oldest first.
+pub fn plan(
+    config: &LogConfig,
+    now: Moment,
+    layout: Layout,
+    retained: impl Iterator<Item = Summary>,
+    local: impl Iterator<Item = Summary>,
+) -> Plan {
+    let Layout { bounds, high_watermark, tiered_end, active } = layout;
+    let expiry = |segment: &Summary| expiry(config, active.end, segment);
+    let readable =
+        retained.filter(|segment| bounds.start < segment.end && segment.end <= high_watermark);
+    let (expired, next_expiry) = due_prefix(readable, now, expiry);
+    let start = bounds.start.max(expired);
+
+    let (evicted, next_eviction) = due_prefix(local, now, |segment| match segment.end {
+        end if end <= start => Moment::MIN,
+        end if end <= tiered_end => {
+            outlived(config.local_retention, active.end, segment, segment.last_append)
+        }
+        _ => Moment::MAX,
+    });
+    let trimmed = bounds.max(Bounds { start, local_start: evicted });
+
+    let roll_at = match active {
+        _ if active.is_empty() => Moment::MAX,
+        _ if active.end <= start => Moment::MIN,
+        _ if config.tiered => active.first_append + config.segment_age.min(config.tier_max_lag),
+        _ => active.first_append + config.segment_age,
+    };
+    // An active segment expires whole, and only after all that precede it.
+    let is_oldest = active.start <= start && !active.is_empty();
+    let roll_at = if is_oldest { roll_at.min(expiry(&active)) } else { roll_at };
+
+    // No one announces the commit that lets a sealed segment expire or upload.
+    let next_commit = if high_watermark < active.start { now } else { Moment::MAX };
+    Plan {
+        roll: roll_at <= now,
+        trim: (trimmed != bounds).then_some(trimmed),
+        next: roll_at.min(next_expiry).min(next_eviction).min(next_commit),
+    }
+}
+
+/// The next segments to upload, of the sealed and synced ones in `local`.
+pub fn uploads(layout: Layout, local: impl Iterator<Item = Summary>) -> Vec<Summary> {
+    let covered = layout.tiered_end.max(layout.bounds.start);
+    let waiting = local.skip_while(|segment| segment.end <= covered);
+    let mut chosen: Vec<Summary> = Vec::new();
+    for segment in
+        waiting.take_while(|segment| segment.end <= layout.high_watermark).take(MAX_UPLOAD_SEGMENTS)
+    {
+        if chosen
+            .first()
+            .is_some_and(|first| segment.end.bytes_since(first.start) > MAX_UPLOAD_BYTES)
+        {
+            break;
+        }
+        chosen.push(segment);
+    }
+    chosen
+}
+
+/// The end of the leading segments that are due, and when the one after them will be.
+fn due_prefix(
+    segments: impl Iterator<Item = Summary>,
+    now: Moment,
+    due: impl Fn(&Summary) -> Moment,
+) -> (Mark, Moment) {
+    let mut end = Mark::default();
+    for segment in segments {
+        match due(&segment) {
+            later if now < later => return (end, later),
+            _ => end = segment.end,
+        }
+    }
+    (end, Moment::MAX)
+}
+
+/// As in Kafka, a segment's age is that of its newest record, if its records have timestamps.
+fn expiry(config: &LogConfig, log_end: Mark, segment: &Summary) -> Moment {
+    let newest = if segment.max_timestamp < Moment::ZERO {
+        segment.last_append
+    } else {
+        segment.max_timestamp
+    };
+    let grace = config.retention.age.map(|age| age.saturating_sub(config.retention_grace));
+    outlived(
+        config.retention,
+        log_end,
+        segment,
+        newest.max(segment.last_append - grace.unwrap_or_default()),
+    )
+}
+
+/// When a segment that dates from `since` passes `retention`. By size it does so, as in Kafka, once
+/// the segments after it fill the limit by themselves.
+fn outlived(retention: Retention, log_end: Mark, segment: &Summary, since: Moment) -> Moment {
+    if retention.bytes.is_some_and(|limit| log_end.bytes_since(segment.end) >= limit) {
+        return Moment::MIN;
+    }
+    retention.age.map_or(Moment::MAX, |age| since + age)
+}
+
+#[cfg(test)]
+mod tests;

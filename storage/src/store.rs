@@ -1,0 +1,278 @@
+//! All of a broker's logs, with what they share.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tierlog_protocol::{Moment, PartitionId, TopicId};
+use tokio::sync::SetOnce;
+
+use crate::checkpoint::{self, Checkpoint};
+use crate::disk::Disk;
+use crate::fault::{Fault, blocking};
+use crate::journal::Journal;
+use crate::journal::replay::{Replayed, replay};
+use crate::journal::ring::{Cursor, Ring};
+use crate::journal::writer::Writer;
+use crate::log::{Flush, Log, LogSpec};
+use crate::meter::{Meter, Tally};
+use crate::segment::files::Files;
+use crate::tier::{self, Bucket, Downloads};
+use crate::{Clock, Stats, Timekeeper};
+
+const JOURNAL_FILE: &str = "journal";
+const LOGS_DIR: &str = "logs";
+
+/// Syncs and reads of many small files wait on the disk, so threads help even on few cores.
+const PARALLEL_THREADS: usize = 8;
+const MIN_ITEMS_PER_THREAD: usize = 8;
+
+#[derive(Debug)]
+pub struct Options {
+    /// An existing folder, which the caller has to itself.
+    pub dir: PathBuf,
+    pub disk: Arc<dyn Disk>,
+    pub clock: Arc<dyn Clock>,
+    pub bucket: Bucket,
+    pub journal_bytes: u64,
+    /// Memory for what cold reads have downloaded.
+    pub cache_bytes: u64,
+    pub meter_period: Duration,
+    /// A number that no earlier run used and that no client can guess.
+    pub run: u64,
+}
+
+/// What every log needs.
+#[derive(Debug)]
+pub struct Shared {
+    pub disk: Arc<dyn Disk>,
+    pub files: Files,
+    pub journal: Journal,
+    pub time: Arc<Timekeeper>,
+    pub bucket: Bucket,
+    pub downloads: Downloads,
+    pub stats: Stats,
+    meter_period: Duration,
+    failure: SetOnce<Fault>,
+}
+
+impl Shared {
+    /// After a failed sync, the page cache no longer says what is on disk. So nothing is written or
+    /// synced again, and the journal stays as it is for the next start to replay.
+    pub fn fail(&self, fault: impl Into<Fault>) -> Fault {
+        let fault = fault.into();
+        self.failure.set(fault.clone()).ok();
+        fault
+    }
+
+    pub fn require_healthy(&self) -> Result<(), Fault> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn new_meter(&self, since: Moment) -> Meter {
+        Meter::new(self.time.clone(), Tally::new(self.meter_period, since))
+    }
+}
+
+/// Nothing commits, checkpoints or tiers until [`crate::Workers`] and [`Storage::run_upkeep`] run.
+#[derive(Debug)]
+pub struct Storage {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) writer: Mutex<Writer>,
+    dir: PathBuf,
+    logs: Mutex<BTreeMap<PartitionId, Arc<Log>>>,
+    checkpointing: Mutex<()>,
+}
+
+impl Storage {
+    /// Recovers the logs in `specs`. One that is damaged comes back offline, with its files intact.
+    pub fn open(options: Options, specs: Vec<LogSpec>) -> Result<Self, Fault> {
+        let Options { dir, disk, clock, bucket, journal_bytes, cache_bytes, meter_period, run } =
+            options;
+        let (journal_path, logs_dir) = (dir.join(JOURNAL_FILE), dir.join(LOGS_DIR));
+        let previous = Checkpoint::read(&*disk, &dir)?;
+        if previous.is_none() && !disk.list(&logs_dir)?.is_empty() {
+            return Err(Fault::damaged(
+                dir.display(),
+                format!("its file `{}` is missing", checkpoint::FILE_NAME),
+            ));
+        }
+        disk.create_dir(&logs_dir)?;
+
+        let files = Files::new(disk.clone(), logs_dir);
+        let specs: BTreeMap<_, _> = specs.into_iter().map(|spec| (spec.id, spec)).collect();
+        let replayed = match &previous {
+            Some(previous) => replay(&*disk, &journal_path, previous.cursor, &files, |id| {
+                specs.contains_key(&id)
+            })?,
+            None => Replayed::default(),
+        };
+
+        let cursor = Cursor::start(run, journal_bytes);
+        let last_run = replayed.last_commit.max(previous.as_ref().map(|previous| previous.at));
+        let shared = Arc::new(Shared {
+            disk: disk.clone(),
+            files,
+            journal: Journal::new(cursor),
+            time: Arc::new(Timekeeper::new(clock, last_run)),
+            bucket,
+            downloads: Downloads::new(cache_bytes),
+            stats: Stats::default(),
+            meter_period,
+            failure: SetOnce::new(),
+        });
+        let logs = in_parallel(&specs.values().collect::<Vec<_>>(), |spec| {
+            let saved = previous.as_ref().and_then(|previous| previous.logs.get(&spec.id)).copied();
+            Log::recover(&shared, spec, saved.unwrap_or_default(), replayed.logs.get(&spec.id))
+        })?;
+
+        // The new run's checkpoint voids the journal, so only then may the ring change.
+        write_checkpoint(&shared, &dir, cursor, &logs)?;
+        let ring = Ring::open(&*disk, &journal_path, cursor.capacity)?;
+        disk.sync_dir(&dir)?;
+        Ok(Self {
+            shared,
+            writer: Mutex::new(Writer::new(ring)),
+            dir,
+            logs: Mutex::new(logs.into_iter().map(|log| (log.id(), log)).collect()),
+            checkpointing: Mutex::new(()),
+        })
+    }
+
+    /// The log of `spec`, made empty if it is new. It has no files until its first append.
+    pub fn log(&self, spec: LogSpec) -> Arc<Log> {
+        let log = self
+            .logs
+            .lock()
+            .entry(spec.id)
+            .or_insert_with(|| Log::new(&self.shared, &spec))
+            .clone();
+        log.configure(spec.config, spec.epoch);
+        log
+    }
+
+    pub fn logs(&self) -> Vec<Arc<Log>> {
+        self.logs.lock().values().cloned().collect()
+    }
+
+    /// Removes a deleted topic's files. Requests that still hold one of its logs find it closed.
+    pub async fn remove_from_disk(&self, topic: TopicId, partitions: u32) -> Result<(), Fault> {
+        let ids = (0..partitions).map(move |index| PartitionId { topic, index });
+        let logs: Vec<_> =
+            ids.clone().filter_map(|id| self.logs.lock().get(&id).cloned()).collect();
+        let shared = self.shared.clone();
+        blocking(move || {
+            logs.iter().for_each(|log| log.close_files());
+            ids.clone().try_for_each(|id| shared.disk.remove_dir(&shared.files.dir(id)))?;
+            Ok(shared.disk.sync_dir(shared.files.root())?)
+        })
+        .await
+    }
+
+    /// Deletes the objects of a topic that was removed from disk. `meter` counts the requests.
+    pub async fn remove_from_bucket(&self, topic: TopicId, meter: &Meter) -> Result<(), Fault> {
+        let range = PartitionId { topic, index: 0 }..=PartitionId { topic, index: u32::MAX };
+        let logs: Vec<_> = self.logs.lock().range(range).map(|(_, log)| log.clone()).collect();
+        for log in &logs {
+            log.await_uploads().await;
+        }
+        self.shared.bucket.delete_under(&tier::topic_prefix(topic), meter).await?;
+        for log in &logs {
+            log.meter().update(self.time().now(), |levels| levels.remote = 0);
+            self.logs.lock().remove(&log.id());
+        }
+        Ok(())
+    }
+
+    /// Returns once the journal can take more.
+    pub async fn keep_pace(&self) {
+        self.shared.journal.keep_pace().await;
+    }
+
+    /// Returns when storage has failed for good, after which the broker must stop.
+    pub async fn failed(&self) -> Fault {
+        self.shared.failure.wait().await.clone()
+    }
+
+    pub fn time(&self) -> &Arc<Timekeeper> {
+        &self.shared.time
+    }
+
+    pub fn bucket(&self) -> &Bucket {
+        &self.shared.bucket
+    }
+
+    pub fn stats(&self) -> &Stats {
+        &self.shared.stats
+    }
+
+    /// A meter for what belongs to no log.
+    pub fn new_meter(&self, since: Moment) -> Meter {
+        self.shared.new_meter(since)
+    }
+
+    /// Makes one commit of what is queued. Returns `false` if nothing was, or the ring is full.
+    pub(crate) fn commit(&self, writer: &mut Writer) -> Result<bool, Fault> {
+        let Shared { journal, time, stats, .. } = &*self.shared;
+        let written =
+            writer.commit(journal, || time.now()).map_err(|fault| self.shared.fail(fault))?;
+        stats.journal_commits.add(u64::from(written > 0));
+        stats.journal_bytes.add(written as u64);
+        Ok(written > 0)
+    }
+
+    /// Syncs the logs' files, so that the journal up to now is no longer needed.
+    pub(crate) fn checkpoint(&self, depth: Flush) -> Result<(), Fault> {
+        let _one_at_a_time = self.checkpointing.lock();
+        // The cursor comes first: all that precedes it is in the files that are synced next.
+        let cursor = self.shared.journal.cursor();
+        let logs = self.logs();
+        let unsynced: Vec<_> = logs.iter().filter(|log| log.needs(depth)).collect();
+        in_parallel(&unsynced, |log| log.flush(depth))?;
+        write_checkpoint(&self.shared, &self.dir, cursor, &logs)?;
+        self.shared.journal.release(cursor);
+        Ok(())
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        self.shared.journal.abandon();
+    }
+}
+
+fn write_checkpoint(
+    shared: &Shared,
+    dir: &Path,
+    cursor: Cursor,
+    logs: &[Arc<Log>],
+) -> Result<(), Fault> {
+    shared.require_healthy()?;
+    let logs = logs.iter().filter_map(|log| Some((log.id(), log.saved()?))).collect();
+    Checkpoint { at: shared.time.now(), cursor, logs }.write(&*shared.disk, dir)?;
+    shared.stats.checkpoints.add(1);
+    Ok(())
+}
+
+fn in_parallel<T: Sync, U: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> Result<U, Fault> + Sync,
+) -> Result<Vec<U>, Fault> {
+    let work_through = |share: &[T]| share.iter().map(&work).collect::<Result<Vec<U>, Fault>>();
+    if items.len() <= MIN_ITEMS_PER_THREAD {
+        return work_through(items);
+    }
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(PARALLEL_THREADS).max(MIN_ITEMS_PER_THREAD));
+        let spawn =
+            |share| std::thread::Builder::new().spawn_scoped(scope, move || work_through(share));
+        let mut results = Vec::with_capacity(items.len());
+        for thread in shares.map(spawn).collect::<Vec<_>>() {
+            results
+                .extend(thread?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(results)
+    })
+}
