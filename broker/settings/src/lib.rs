@@ -28,6 +28,7 @@ pub use broker::Settings;
 pub use describe::{Described, Source, Synonym};
 pub use error::SettingsError;
 pub use listeners::Listener;
+pub use number::parse_duration;
 pub use shape::Kind;
 pub use sources::Sources;
 pub use topic::{Overrides, TopicSettings, check_topic_setting, topic_setting_kind};

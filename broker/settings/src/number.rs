@@ -1,5 +1,7 @@
 //! Counts, sizes and durations, read as people type them and kept in bytes or milliseconds.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
 
 use crate::shape::{Kind, Shape};
@@ -120,7 +122,10 @@ impl Unit {
             (Ok(number), _) => number.checked_mul(self.scale()),
             (Err(_), Self::Count) => None,
             (Err(_), Self::Bytes) => text.parse::<ByteSize>().ok()?.as_u64().try_into().ok(),
-            (Err(_), _) => milliseconds(text).filter(|&kept| self.express(kept).is_some()),
+            (Err(_), _) => {
+                let kept = parse_duration(text)?.as_millis().try_into().ok()?;
+                self.express(kept).map(|_| kept)
+            }
         }
     }
 
@@ -151,8 +156,8 @@ impl Unit {
     }
 }
 
-/// Reads a duration such as `7d` or `1h 30min`, in either letter case.
-fn milliseconds(text: &str) -> Option<i64> {
+/// Reads a duration such as `7d` or `1h 30min`, in either letter case and whole milliseconds.
+pub fn parse_duration(text: &str) -> Option<Duration> {
     // A lone `M` is minutes to some and months to others, and a wrong guess deletes data.
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return None;
@@ -163,6 +168,5 @@ fn milliseconds(text: &str) -> Option<i64> {
         return None;
     }
     let duration = humantime::parse_duration(&text.to_lowercase()).ok()?;
-    let whole = duration.subsec_nanos() % 1_000_000 == 0;
-    duration.as_millis().try_into().ok().filter(|_| whole)
+    (duration.subsec_nanos() % 1_000_000 == 0).then_some(duration)
 }

@@ -1,0 +1,123 @@
+//! CreateTopics. v4 lets -1 stand for the broker's defaults, v5 returns the topic's settings, and
+//! v7 its id.
+
+use kafka_protocol::messages::create_topics_request::CreatableTopic;
+use kafka_protocol::messages::create_topics_response::{
+    CreatableTopicConfigs, CreatableTopicResult,
+};
+use kafka_protocol::messages::{BrokerId, CreateTopicsRequest, CreateTopicsResponse};
+use tierlog_protocol::{ErrorCode, TopicId};
+use tierlog_settings::Described;
+
+use super::wire::{self, Repeated};
+use super::{Call, configs};
+use crate::broker::{Broker, Intent};
+use crate::internal;
+use crate::metadata::{NewTopic, controller};
+use crate::refusal::Refusal;
+
+const DEFAULT: i32 = -1;
+
+pub async fn handle(call: &Call<'_>, request: CreateTopicsRequest) -> CreateTopicsResponse {
+    let intent = Intent::from_validate_only(request.validate_only);
+    let repeated = Repeated::among(request.topics.iter().map(|topic| &topic.name));
+    let mut topics = Vec::new();
+    for topic in &request.topics {
+        let created = async {
+            repeated.refuse(&&topic.name, "topic")?;
+            let new = interpret(call.broker, topic)?;
+            Ok((call.broker.create_topic(intent, &new).await?, new))
+        };
+        topics.push(answer(call.broker, created.await).with_name(topic.name.clone()));
+    }
+    CreateTopicsResponse::default().with_topics(topics)
+}
+
+pub fn check_replication_factor(factor: i32) -> Result<(), Refusal> {
+    let message = match factor {
+        1 => return Ok(()),
+        ..=0 => "The replication factor must be at least 1, or -1 for the default.".into(),
+        _ => format!("A replication factor of {factor} needs {factor} brokers, and there is 1."),
+    };
+    Err(Refusal::new(ErrorCode::InvalidReplicationFactor, message))
+}
+
+/// Checks the replicas that a client chose for one partition.
+pub fn check_assignment(broker: &Broker, replicas: &[BrokerId]) -> Result<(), Refusal> {
+    if replicas != [BrokerId(broker.node.0)] {
+        let message =
+            format!("A partition's replicas must be exactly the one broker, {}.", broker.node.0);
+        return Err(Refusal::new(ErrorCode::InvalidReplicaAssignment, message));
+    }
+    Ok(())
+}
+
+fn interpret(broker: &Broker, topic: &CreatableTopic) -> Result<NewTopic, Refusal> {
+    controller::check_name_is_free(&broker.metadata.image(), &topic.name)?;
+    internal::require_users_own(&topic.name)?;
+    let overrides =
+        configs::overrides(topic.configs.iter().map(|config| (&config.name, &config.value)))?;
+    let partitions = if topic.assignments.is_empty() {
+        counted(broker, topic)?
+    } else {
+        assigned(broker, topic)?
+    };
+    Ok(NewTopic { name: topic.name.to_string(), partitions, overrides })
+}
+
+fn counted(broker: &Broker, topic: &CreatableTopic) -> Result<u32, Refusal> {
+    check_replication_factor(match topic.replication_factor.into() {
+        DEFAULT => broker.settings.default_replication_factor.into(),
+        factor => factor,
+    })?;
+    match topic.num_partitions {
+        DEFAULT => Ok(broker.settings.num_partitions),
+        count @ 1.. => Ok(count.unsigned_abs()),
+        _ => Err(Refusal::new(
+            ErrorCode::InvalidPartitions,
+            "A topic needs at least 1 partition, or -1 for the default.",
+        )),
+    }
+}
+
+fn assigned(broker: &Broker, topic: &CreatableTopic) -> Result<u32, Refusal> {
+    if (topic.num_partitions, topic.replication_factor.into()) != (DEFAULT, DEFAULT) {
+        let message =
+            "With an assignment, the number of partitions and the replication factor must be -1.";
+        return Err(Refusal::new(ErrorCode::InvalidRequest, message));
+    }
+    topic
+        .assignments
+        .iter()
+        .try_for_each(|assignment| check_assignment(broker, &assignment.broker_ids))?;
+    let mut indexes: Vec<_> =
+        topic.assignments.iter().map(|assignment| assignment.partition_index).collect();
+    indexes.sort_unstable();
+    if !indexes.iter().copied().eq(0..indexes.len() as i32) {
+        return Err(Refusal::new(
+            ErrorCode::InvalidReplicaAssignment,
+            "Partitions must be numbered from 0, each once.",
+        ));
+    }
+    Ok(indexes.len() as u32)
+}
+
+fn answer(broker: &Broker, created: Result<(TopicId, NewTopic), Refusal>) -> CreatableTopicResult {
+    let (code, message) = wire::error(&created);
+    let answer = CreatableTopicResult::default().with_error_code(code).with_error_message(message);
+    let Ok((id, new)) = created else { return answer };
+    let setting = |setting: Described| {
+        CreatableTopicConfigs::default()
+            .with_name(setting.name.into())
+            .with_value(setting.value.map(wire::text))
+            .with_read_only(setting.read_only)
+            .with_config_source(configs::source_id(setting.source))
+    };
+    answer
+        .with_topic_id(id.0)
+        .with_num_partitions(new.partitions as i32)
+        .with_replication_factor(1)
+        .with_configs(Some(
+            broker.settings.describe_topic(&new.overrides).into_iter().map(setting).collect(),
+        ))
+}

@@ -1,0 +1,57 @@
+//! DeleteRecords moves a partition's start forward. The new start is durable before the answer.
+
+use futures::{StreamExt, stream};
+use kafka_protocol::messages::delete_records_request::DeleteRecordsPartition;
+use kafka_protocol::messages::delete_records_response::{
+    DeleteRecordsPartitionResult, DeleteRecordsTopicResult,
+};
+use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
+use tierlog_protocol::{ErrorCode, Offset};
+
+use super::{Call, wire};
+use crate::internal;
+use crate::partitions::Catalog;
+use crate::refusal::Refusal;
+
+const HIGH_WATERMARK: i64 = -1;
+const PARALLEL_PARTITIONS: usize = 16;
+
+pub async fn handle(call: &Call<'_>, request: DeleteRecordsRequest) -> DeleteRecordsResponse {
+    let catalog = call.broker.partitions.catalog();
+    let mut topics = Vec::new();
+    for topic in request.topics {
+        let deletions =
+            stream::iter(topic.partitions).map(|wanted| answer(&catalog, &topic.name, wanted));
+        let partitions = deletions.buffered(PARALLEL_PARTITIONS).collect().await;
+        topics.push(
+            DeleteRecordsTopicResult::default().with_name(topic.name).with_partitions(partitions),
+        );
+    }
+    DeleteRecordsResponse::default().with_topics(topics)
+}
+
+async fn answer(
+    catalog: &Catalog,
+    topic: &str,
+    wanted: DeleteRecordsPartition,
+) -> DeleteRecordsPartitionResult {
+    let start = delete(catalog, topic, &wanted).await;
+    DeleteRecordsPartitionResult::default()
+        .with_partition_index(wanted.partition_index)
+        .with_error_code(wire::error(&start).0)
+        .with_low_watermark(start.map_or(-1, Offset::get))
+}
+
+async fn delete(
+    catalog: &Catalog,
+    topic: &str,
+    wanted: &DeleteRecordsPartition,
+) -> Result<Offset, Refusal> {
+    let log = catalog.by_name(topic)?.led(wanted.partition_index)?;
+    internal::require_users_own(topic)?;
+    let before = match wanted.offset {
+        HIGH_WATERMARK => log.status()?.watermarks.high,
+        offset => Offset::new(offset).ok_or(ErrorCode::OffsetOutOfRange)?,
+    };
+    Ok(log.delete_before(before).await?)
+}

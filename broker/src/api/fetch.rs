@@ -1,0 +1,260 @@
+//! Fetch reads batches, and waits for them if need be. v7 adds sessions, which are declined, v9 the
+//! leader's epoch, v12 the check for divergence, and v13 names topics by id.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use kafka_protocol::messages::fetch_request::FetchPartition;
+use kafka_protocol::messages::fetch_response::{
+    EpochEndOffset, FetchableTopicResponse, PartitionData,
+};
+use kafka_protocol::messages::{FetchRequest, FetchResponse};
+use tierlog_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId};
+use tierlog_storage::{Fetched, Log, Read, ReadError, Watermarks};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
+
+use super::{Call, wire};
+use crate::partitions::Hosted;
+use crate::refusal::Refusal;
+
+const READ_COMMITTED: i8 = 1;
+
+/// A fetch with nothing else to return waits this long for the bucket, whatever its own wait is.
+const MIN_COLD_WAIT: Duration = Duration::from_millis(500);
+
+/// One partition of the request, and how it stands.
+enum Slot {
+    Open {
+        log: Arc<Log>,
+        offset: Offset,
+        max_bytes: usize,
+        fetched: Option<Fetched>,
+    },
+    /// The client has read records that this log does not have.
+    Diverged {
+        epoch: LeaderEpoch,
+        end: Offset,
+        watermarks: Watermarks,
+    },
+    Refused(ErrorCode),
+}
+
+pub async fn handle(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
+    // Only a request that continues a session has a later epoch, and we begin none.
+    if !(-1..=0).contains(&request.session_epoch) {
+        return FetchResponse::default().with_error_code(ErrorCode::FetchSessionIdNotFound.code());
+    }
+    let catalog = call.broker.partitions.catalog();
+    let mut slots = Vec::new();
+    for topic in &request.topics {
+        let hosted = if call.version >= 13 {
+            catalog.by_id(TopicId(topic.topic_id))
+        } else {
+            catalog.by_name(&topic.topic)
+        };
+        slots.extend(topic.partitions.iter().map(|wanted| {
+            open(hosted, wanted).unwrap_or_else(|refusal| Slot::Refused(refusal.code))
+        }));
+    }
+
+    let max_bytes = bytes(request.max_bytes).min(call.broker.settings.fetch_max_bytes);
+    let mut fetch =
+        Fetch { call, slots, max_bytes, min_bytes: bytes(request.min_bytes).min(max_bytes) };
+    fetch.gather(call.received + wire::duration(request.max_wait_ms)).await;
+
+    let mut answers = fetch.answers(request.isolation_level == READ_COMMITTED).into_iter();
+    let topics = request.topics.into_iter().map(|topic| {
+        let numbered = topic.partitions.iter().zip(&mut answers);
+        let partitions = numbered
+            .map(|(wanted, answer)| answer.with_partition_index(wanted.partition))
+            .collect();
+        FetchableTopicResponse::default()
+            .with_topic(topic.topic)
+            .with_topic_id(topic.topic_id)
+            .with_partitions(partitions)
+    });
+    FetchResponse::default().with_responses(topics.collect())
+}
+
+/// The records of a response, which go to the socket from where they are.
+pub fn records(response: &FetchResponse) -> Vec<Bytes> {
+    let partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
+    partitions
+        .filter_map(|partition| partition.records.clone())
+        .filter(|records| !records.is_empty())
+        .collect()
+}
+
+fn open(hosted: Result<&Arc<Hosted>, ErrorCode>, wanted: &FetchPartition) -> Result<Slot, Refusal> {
+    let log = hosted?.led_in(wanted.partition, LeaderEpoch::new(wanted.current_leader_epoch))?;
+    let offset = Offset::new(wanted.fetch_offset).ok_or(ErrorCode::OffsetOutOfRange)?;
+    if let Some(last_fetched) = LeaderEpoch::new(wanted.last_fetched_epoch) {
+        let (epoch, end) = log.end_of_epoch(last_fetched)?.ok_or(ErrorCode::OffsetOutOfRange)?;
+        if epoch < last_fetched || end < offset {
+            return Ok(Slot::Diverged { epoch, end, watermarks: log.status()?.watermarks });
+        }
+    }
+    Ok(Slot::Open {
+        log: log.clone(),
+        offset,
+        max_bytes: bytes(wanted.partition_max_bytes),
+        fetched: None,
+    })
+}
+
+struct Fetch<'a> {
+    call: &'a Call<'a>,
+    slots: Vec<Slot>,
+    min_bytes: usize,
+    max_bytes: usize,
+}
+
+impl Fetch<'_> {
+    /// Reads until there is enough to answer with, or the deadline has passed.
+    async fn gather(&mut self, deadline: Instant) {
+        let changed = Arc::new(Notify::new());
+        loop {
+            let (enough, cold) = self.read_local(&changed).await;
+            if !cold.is_empty() {
+                let deadline = if enough {
+                    self.call.received
+                } else {
+                    deadline.max(self.call.received + MIN_COLD_WAIT)
+                };
+                if self.read_cold(cold, deadline, &changed).await
+                    || enough
+                    || deadline <= Instant::now()
+                {
+                    return;
+                }
+                continue;
+            }
+            if enough || deadline <= Instant::now() {
+                return;
+            }
+            tokio::select! {
+                () = changed.notified() => {}
+                () = sleep_until(deadline) => return,
+            }
+        }
+    }
+
+    /// Returns whether that is enough, and the reads that only the bucket can serve.
+    async fn read_local(&mut self, changed: &Arc<Notify>) -> (bool, Vec<(usize, Read)>) {
+        let (mut taken, mut available, mut cold) = (0, 0, Vec::new());
+        let mut urgent = self.slots.is_empty();
+        for (place, slot) in self.slots.iter_mut().enumerate() {
+            let Slot::Open { log, offset, max_bytes, .. } = &*slot else {
+                urgent = true;
+                continue;
+            };
+            let (offset, own_limit) = (*offset, *max_bytes);
+            let read = Read {
+                offset,
+                max_bytes: own_limit.min(self.max_bytes.saturating_sub(taken)),
+                at_least_one: taken == 0,
+            };
+            let outcome =
+                log.read_local(read, (available < self.min_bytes).then_some(changed)).await;
+            match &outcome {
+                Ok(fetched) if fetched.cold && (read.at_least_one || read.max_bytes > 0) => {
+                    cold.push((place, read));
+                    // Its share is set aside, so that the downloads stay within the response's limit.
+                    taken += read.max_bytes.max(1);
+                }
+                Ok(Fetched { records, bytes_behind, .. }) => {
+                    taken += records.len();
+                    available +=
+                        records.len().max(own_limit.min(records.len() + *bytes_behind as usize));
+                }
+                Err(_) => urgent = true,
+            }
+            slot.settle(self.call, outcome);
+        }
+        // With no minimum, a fetch would never see the bucket's answer.
+        (urgent || available >= self.min_bytes.max(usize::from(!cold.is_empty())), cold)
+    }
+
+    /// Takes what the bucket has for `reads` by the time that the first is done. Returns whether
+    /// any was. The downloads go on regardless, for the next fetch to find.
+    async fn read_cold(
+        &mut self,
+        reads: Vec<(usize, Read)>,
+        deadline: Instant,
+        changed: &Notify,
+    ) -> bool {
+        let start = |(place, read): (usize, Read)| {
+            let Slot::Open { log, .. } = &self.slots[place] else { return None };
+            let log = log.clone();
+            Some(async move { (place, log.read(read).await) })
+        };
+        let mut reads: FuturesUnordered<_> = reads.into_iter().filter_map(start).collect();
+        let first = tokio::select! {
+            biased;
+            first = reads.next() => first,
+            () = changed.notified() => None,
+            () = sleep_until(deadline) => None,
+        };
+        let any = first.is_some();
+        for (place, outcome) in
+            first.into_iter().chain(std::iter::from_fn(|| reads.next().now_or_never()?))
+        {
+            self.slots[place].settle(self.call, outcome);
+        }
+        any
+    }
+
+    fn answers(self, read_committed: bool) -> Vec<PartitionData> {
+        let Call { broker, .. } = self.call;
+        let now = broker.storage.time().now();
+        let blank =
+            PartitionData::default().with_high_watermark(-1).with_aborted_transactions(None);
+        let at = |Watermarks { start, high }| {
+            let answer =
+                blank.clone().with_high_watermark(high.get()).with_last_stable_offset(high.get());
+            answer
+                .with_log_start_offset(start.get())
+                .with_aborted_transactions(read_committed.then(Vec::new))
+        };
+        let answer = |slot| match slot {
+            Slot::Refused(code) => blank.clone().with_error_code(ErrorCode::code(&code)),
+            Slot::Diverged { epoch, end, watermarks } => at(watermarks).with_diverging_epoch(
+                EpochEndOffset::default().with_epoch(epoch.get()).with_end_offset(end.get()),
+            ),
+            Slot::Open { fetched: None, .. } => blank.clone(),
+            Slot::Open {
+                log, fetched: Some(Fetched { records, watermarks, cold, .. }), ..
+            } => {
+                if !records.is_empty() {
+                    log.meter().served(now, records.len() as u64, cold);
+                    broker.metrics.fetched_bytes.inc_by(records.len() as u64);
+                }
+                at(watermarks).with_records(Some(records))
+            }
+        };
+        self.slots.into_iter().map(answer).collect()
+    }
+}
+
+impl Slot {
+    fn settle(&mut self, call: &Call<'_>, outcome: Result<Fetched, ReadError>) {
+        match (outcome, &mut *self) {
+            (Ok(latest), Self::Open { fetched, .. }) => *fetched = Some(latest),
+            (Ok(_), _) => {}
+            (Err(error), _) => {
+                if let ReadError::Fault(fault) = &error {
+                    call.broker.metrics.report_fault(fault);
+                }
+                *self = Self::Refused(Refusal::from(error).code);
+            }
+        }
+    }
+}
+
+fn bytes(limit: i32) -> usize {
+    usize::try_from(limit).unwrap_or(0)
+}

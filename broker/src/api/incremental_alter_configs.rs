@@ -1,0 +1,102 @@
+//! IncrementalAlterConfigs sets or unsets some of a topic's settings, or edits those that are lists.
+
+use kafka_protocol::messages::incremental_alter_configs_request::AlterableConfig;
+use kafka_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
+use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
+use tierlog_protocol::ErrorCode;
+use tierlog_settings::{Kind, Overrides, Settings};
+
+use super::Call;
+use super::configs::{self, Resource};
+use super::wire::{self, Repeated};
+use crate::broker::Intent;
+use crate::refusal::Refusal;
+
+const SET: i8 = 0;
+const DELETE: i8 = 1;
+const APPEND: i8 = 2;
+const SUBTRACT: i8 = 3;
+
+pub async fn handle(
+    call: &Call<'_>,
+    request: IncrementalAlterConfigsRequest,
+) -> IncrementalAlterConfigsResponse {
+    let intent = Intent::from_validate_only(request.validate_only);
+    let repeated = Repeated::among(
+        request.resources.iter().map(|resource| (resource.resource_type, &resource.resource_name)),
+    );
+    let mut responses = Vec::new();
+    for resource in &request.resources {
+        let (kind, name) = (resource.resource_type, &resource.resource_name);
+        let altered = async {
+            repeated.refuse(&(kind, name), "resource")?;
+            let edit =
+                |own: &mut Overrides| apply_all(&call.broker.settings, own, &resource.configs);
+            Resource::parse(call.broker, kind, name)?.alter(call.broker, intent, edit).await
+        };
+        let (code, message) = wire::error(&altered.await);
+        let answer = AlterConfigsResourceResponse::default()
+            .with_resource_type(kind)
+            .with_resource_name(name.clone());
+        responses.push(answer.with_error_code(code).with_error_message(message));
+    }
+    IncrementalAlterConfigsResponse::default().with_responses(responses)
+}
+
+fn apply_all(
+    settings: &Settings,
+    own: &mut Overrides,
+    changes: &[AlterableConfig],
+) -> Result<(), Refusal> {
+    let repeated = Repeated::among(changes.iter().map(|change| &change.name));
+    for change in changes {
+        repeated.refuse(&&change.name, "setting")?;
+        let key = change.name.as_str();
+        let invalid = |message| Err(Refusal::new(ErrorCode::InvalidRequest, message));
+        let value = match (change.config_operation, change.value.as_deref()) {
+            (DELETE, _) => {
+                own.remove(key);
+                continue;
+            }
+            (SET, Some(value)) => value.to_owned(),
+            (operation @ (APPEND | SUBTRACT), Some(items)) => {
+                edit_list(&list(settings, own, key)?, operation, items)
+            }
+            (SET | APPEND | SUBTRACT, None) => return invalid(format!("{key} needs a value.")),
+            (operation, _) => {
+                return invalid(format!("There is no operation {operation} on settings."));
+            }
+        };
+        own.insert(key.to_owned(), configs::checked(key, Some(&value))?);
+    }
+    Ok(())
+}
+
+/// The value in force of a setting that is a list.
+fn list(settings: &Settings, own: &Overrides, key: &str) -> Result<String, Refusal> {
+    let setting = settings
+        .describe_topic(own)
+        .into_iter()
+        .find(|setting| setting.name == key && setting.kind == Kind::List);
+    let not_a_list = || {
+        Refusal::new(
+            ErrorCode::InvalidConfig,
+            format!("{key} is not a list, so nothing can be added or removed."),
+        )
+    };
+    Ok(setting.ok_or_else(not_a_list)?.value.unwrap_or_default())
+}
+
+fn edit_list(list: &str, operation: i8, items: &str) -> String {
+    fn split(list: &str) -> Vec<&str> {
+        list.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
+    }
+    let (mut list, mut items) = (split(list), split(items));
+    if operation == APPEND {
+        items.retain(|item| !list.contains(item));
+        list.append(&mut items);
+    } else {
+        list.retain(|item| !items.contains(item));
+    }
+    list.join(",")
+}

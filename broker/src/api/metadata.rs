@@ -1,0 +1,115 @@
+//! Metadata lists brokers and topics, and may create topics. In v0 an empty list means all topics.
+//! v4 lets the client forbid creation, v10 adds topic ids, and v12 looks topics up by id.
+
+use std::collections::HashSet;
+
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::metadata_response::{
+    MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+};
+use kafka_protocol::messages::{BrokerId, MetadataRequest, MetadataResponse};
+use tierlog_protocol::{ErrorCode, TopicId};
+use tierlog_settings::Overrides;
+
+use super::wire::{self, ALL_CLUSTER_OPERATIONS, ALL_TOPIC_OPERATIONS};
+use super::{Call, create_topics};
+use crate::broker::Intent;
+use crate::internal;
+use crate::metadata::{NewTopic, Partition, Topic, controller};
+use crate::refusal::Refusal;
+
+pub async fn handle(call: &Call<'_>, request: MetadataRequest) -> MetadataResponse {
+    let Call { broker, peer, .. } = call;
+    let mut topics = Vec::new();
+    match request.topics.filter(|topics| call.version > 0 || !topics.is_empty()) {
+        None => {
+            topics.extend(broker.partitions.catalog().image.topics().map(|topic| describe(topic)))
+        }
+        Some(wanted) => {
+            let mut seen = HashSet::new();
+            for wanted in
+                wanted.iter().filter(|wanted| seen.insert((&wanted.name, wanted.topic_id)))
+            {
+                topics.push(look_up(call, wanted, request.allow_auto_topic_creation).await);
+            }
+        }
+    }
+    let operations =
+        wire::operations(request.include_topic_authorized_operations, ALL_TOPIC_OPERATIONS);
+    topics.iter_mut().for_each(|topic| topic.topic_authorized_operations = operations);
+
+    let own = MetadataResponseBroker::default()
+        .with_node_id(BrokerId(broker.node.0))
+        .with_host(wire::text(&peer.advertised.host))
+        .with_port(peer.advertised.port.into())
+        .with_rack(broker.settings.rack.as_ref().map(wire::text));
+    MetadataResponse::default()
+        .with_brokers(vec![own])
+        .with_cluster_id(Some(wire::text(broker.cluster.id)))
+        .with_controller_id(BrokerId(broker.node.0))
+        .with_topics(topics)
+        .with_cluster_authorized_operations(wire::operations(
+            request.include_cluster_authorized_operations,
+            ALL_CLUSTER_OPERATIONS,
+        ))
+}
+
+async fn look_up(
+    call: &Call<'_>,
+    wanted: &MetadataRequestTopic,
+    may_create: bool,
+) -> MetadataResponseTopic {
+    let refused = |code: ErrorCode| {
+        MetadataResponseTopic::default().with_error_code(code.code()).with_topic_id(wanted.topic_id)
+    };
+    let catalog = || call.broker.partitions.catalog();
+    match &wanted.name {
+        Some(name) if wanted.topic_id.is_nil() => {
+            let exists = catalog().by_name(name).is_ok();
+            let created = if exists { Ok(()) } else { create(call, name, may_create).await };
+            let found = created
+                .map_err(|refusal| refusal.code)
+                .and_then(|()| Ok(describe(&catalog().by_name(name)?.topic)));
+            found.unwrap_or_else(|code| refused(code).with_name(Some(name.clone())))
+        }
+        _ if call.version < 12 => refused(ErrorCode::InvalidRequest),
+        _ => catalog()
+            .by_id(TopicId(wanted.topic_id))
+            .map_or_else(|code| refused(code).with_name(None), |hosted| describe(&hosted.topic)),
+    }
+}
+
+async fn create(call: &Call<'_>, name: &str, may_create: bool) -> Result<(), Refusal> {
+    let settings = &call.broker.settings;
+    controller::check_name(name)?;
+    if !(may_create && settings.auto_create_topics) || internal::require_users_own(name).is_err() {
+        return Err(ErrorCode::UnknownTopicOrPartition.into());
+    }
+    create_topics::check_replication_factor(settings.default_replication_factor.into())?;
+    let new = NewTopic {
+        name: name.into(),
+        partitions: settings.num_partitions,
+        overrides: Overrides::new(),
+    };
+    match call.broker.create_topic(Intent::Apply, &new).await {
+        Err(refusal) if refusal.code != ErrorCode::TopicAlreadyExists => Err(refusal),
+        _ => Ok(()),
+    }
+}
+
+fn describe(topic: &Topic) -> MetadataResponseTopic {
+    let partition = |(index, partition): (i32, &Partition)| {
+        let leader = BrokerId(partition.leader.0);
+        MetadataResponsePartition::default()
+            .with_partition_index(index)
+            .with_leader_id(leader)
+            .with_leader_epoch(partition.epoch.get())
+            .with_replica_nodes(vec![leader])
+            .with_isr_nodes(vec![leader])
+    };
+    MetadataResponseTopic::default()
+        .with_name(Some(wire::text(&topic.name).into()))
+        .with_topic_id(topic.id.0)
+        .with_is_internal(internal::is_internal(&topic.name))
+        .with_partitions((0..).zip(&topic.partitions).map(partition).collect())
+}

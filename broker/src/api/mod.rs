@@ -1,0 +1,104 @@
+//! The Kafka API, with one file per request. Headers and versions are checked here, once.
+
+mod alter_configs;
+mod api_versions;
+mod configs;
+mod create_partitions;
+mod create_topics;
+mod delete_records;
+mod delete_topics;
+mod describe_cluster;
+mod describe_configs;
+mod fetch;
+mod incremental_alter_configs;
+mod init_producer_id;
+mod list_offsets;
+mod metadata;
+mod offset_for_leader_epoch;
+mod produce;
+mod routes;
+mod wire;
+
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+use kafka_protocol::messages::ApiKey;
+use tierlog_protocol::frame::{self, FrameError, Heading};
+use tierlog_protocol::guard::DecodeError;
+use tierlog_protocol::outbox::EncodeError;
+use tierlog_settings::Address;
+use tokio::time::Instant;
+
+use crate::broker::Broker;
+use crate::refusal::Refusal;
+pub use api_versions::refuse_handshake;
+pub use produce::Producing;
+pub use routes::{Flow, ROUTES, Route};
+
+/// Why a connection ends. Kafka's protocol has no way to answer any of these.
+#[derive(Debug, thiserror::Error)]
+pub enum Hangup {
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Frame(#[from] FrameError),
+    #[error("version {version} of API {api_key} is not served")]
+    Unsupported { api_key: i16, version: i16 },
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+    #[error(transparent)]
+    Encode(#[from] EncodeError),
+    /// Closing makes the client refresh its metadata.
+    #[error("a produce request with acks=0 failed: {0}")]
+    Unacknowledged(Refusal),
+}
+
+/// The other end of a connection.
+#[derive(Debug)]
+pub struct Peer {
+    pub address: SocketAddr,
+    /// Where this client is told to find the broker.
+    pub advertised: Address,
+}
+
+/// One request's circumstances.
+pub struct Call<'a> {
+    pub broker: &'a Broker,
+    pub peer: &'a Peer,
+    pub route: &'static Route,
+    pub version: i16,
+    pub correlation_id: i32,
+    /// A slice of the frame, and not necessarily UTF-8.
+    pub client_id: Bytes,
+    pub received: Instant,
+}
+
+pub enum Admitted<'a> {
+    Call(Call<'a>, Bytes),
+    /// An ApiVersions of a version that we lack, which is the one such request that gets an answer.
+    NewerHandshake {
+        correlation_id: i32,
+    },
+}
+
+/// Reads a frame's header and finds its route.
+pub fn admit<'a>(
+    broker: &'a Broker,
+    peer: &'a Peer,
+    mut frame: Bytes,
+) -> Result<Admitted<'a>, Hangup> {
+    let Heading { api_key, version, correlation_id } = Heading::take(&mut frame)?;
+    let Some(route) =
+        ROUTES.iter().find(|route| route.key == api_key && route.versions.contains(&version))
+    else {
+        let is_handshake = api_key == ApiKey::ApiVersions as i16;
+        return is_handshake
+            .then_some(Admitted::NewerHandshake { correlation_id })
+            .ok_or(Hangup::Unsupported { api_key, version });
+    };
+    let client_id = frame::take_client_id(&mut frame, (route.header_version)(version) >= 2)?;
+    Ok(Admitted::Call(
+        Call { broker, peer, route, version, correlation_id, client_id, received: Instant::now() },
+        frame,
+    ))
+}

@@ -1,0 +1,89 @@
+//! The one table of the requests that the broker serves. ApiVersions and the metrics come from it.
+
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use kafka_protocol::messages::*;
+use kafka_protocol::protocol::{HeaderVersion, Request};
+use tierlog_protocol::guard::decode_request;
+use tierlog_protocol::outbox::Outbox;
+
+use super::*;
+
+type Answer = for<'a> fn(&'a Call<'a>, Bytes, &'a mut Outbox) -> BoxFuture<'a, Result<(), Hangup>>;
+
+/// How a request shares its connection.
+#[derive(Clone, Copy)]
+pub enum Flow {
+    /// Later requests are taken while this one waits for its sync.
+    Produce,
+    /// It runs alone, and to its end.
+    Serial(Answer),
+    /// It runs alone, may wait for long, and is dropped if the client leaves.
+    Parked(Answer),
+}
+
+pub struct Route {
+    pub name: &'static str,
+    pub key: i16,
+    pub versions: RangeInclusive<i16>,
+    pub flow: Flow,
+    pub header_version: fn(i16) -> i16,
+}
+
+impl Route {
+    /// Serves every version that the request's type has.
+    const fn of<R: Request>(name: &'static str, flow: Flow) -> Self {
+        let versions = R::VERSIONS.min..=R::VERSIONS.max;
+        Self {
+            name,
+            key: R::KEY,
+            versions,
+            flow,
+            header_version: <R as HeaderVersion>::header_version,
+        }
+    }
+
+    /// Advertises from version 0, as Kafka does, though the versions below the type's are refused.
+    /// Without that, older librdkafka sends everything uncompressed.
+    pub fn advertised(&self) -> RangeInclusive<i16> {
+        if self.key == ProduceRequest::KEY {
+            0..=*self.versions.end()
+        } else {
+            self.versions.clone()
+        }
+    }
+}
+
+/// A route to `module::handle`. `shared` picks out the response's bytes that are not to be copied.
+macro_rules! route {
+    ($request:ty, $module:ident, $flow:ident $(, $shared:path)?) => {
+        Route::of::<$request>(stringify!($module), Flow::$flow(|call, body, outbox| {
+            Box::pin(async move {
+                let response = $module::handle(call, decode_request(body, call.version)?).await;
+                let shared: &[&[Bytes]] = &[$(&$shared(&response),)? &[]];
+                Ok(outbox.push(call.correlation_id, &response, call.version, shared[0])?)
+            })
+        }))
+    };
+}
+
+/// In order of API key.
+pub static ROUTES: &[Route] = &[
+    Route::of::<ProduceRequest>("produce", Flow::Produce),
+    route!(FetchRequest, fetch, Parked, fetch::records),
+    route!(ListOffsetsRequest, list_offsets, Serial),
+    route!(MetadataRequest, metadata, Serial),
+    route!(ApiVersionsRequest, api_versions, Serial),
+    route!(CreateTopicsRequest, create_topics, Serial),
+    route!(DeleteTopicsRequest, delete_topics, Serial),
+    route!(DeleteRecordsRequest, delete_records, Serial),
+    route!(InitProducerIdRequest, init_producer_id, Serial),
+    route!(OffsetForLeaderEpochRequest, offset_for_leader_epoch, Serial),
+    route!(DescribeConfigsRequest, describe_configs, Serial),
+    route!(AlterConfigsRequest, alter_configs, Serial),
+    route!(CreatePartitionsRequest, create_partitions, Serial),
+    route!(IncrementalAlterConfigsRequest, incremental_alter_configs, Serial),
+    route!(DescribeClusterRequest, describe_cluster, Serial),
+];

@@ -1,0 +1,62 @@
+//! Every meter that still has something to report, those of deleted topics too.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tierlog_protocol::{NodeId, PartitionId};
+use tierlog_storage::Storage;
+use tierlog_storage::meter::Meter;
+
+/// What a meter measures.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Subject {
+    Partition {
+        id: PartitionId,
+        topic: Arc<str>,
+    },
+    /// The node's time, and the storage and requests that belong to no topic.
+    Broker(NodeId),
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Partition { id, .. } => write!(f, "partition/{id}"),
+            Self::Broker(node) => write!(f, "broker/{}", node.0),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Meters {
+    pub node: NodeId,
+    own: Meter,
+    all: Mutex<BTreeMap<Subject, Meter>>,
+}
+
+impl Meters {
+    pub fn new(node: NodeId, storage: &Storage) -> Self {
+        let own = storage.new_meter(storage.time().now());
+        Self { node, all: Mutex::new([(Subject::Broker(node), own.clone())].into()), own }
+    }
+
+    /// The broker's own meter.
+    pub fn own(&self) -> &Meter {
+        &self.own
+    }
+
+    pub fn track(&self, id: PartitionId, topic: &Arc<str>, meter: &Meter) {
+        self.all.lock().insert(Subject::Partition { id, topic: topic.clone() }, meter.clone());
+    }
+
+    pub fn forget(&self, subject: &Subject) {
+        self.all.lock().remove(subject);
+    }
+
+    pub fn all(&self) -> Vec<(Subject, Meter)> {
+        self.all.lock().iter().map(|(subject, meter)| (subject.clone(), meter.clone())).collect()
+    }
+}

@@ -1,0 +1,67 @@
+//! What every request and background task shares.
+
+use std::sync::Arc;
+
+use tierlog_protocol::{NodeId, TopicId};
+use tierlog_settings::Settings;
+use tierlog_storage::Storage;
+
+use crate::billing::{Ledger, Meters};
+use crate::metadata::{Cluster, Decision, Image, Metadata, NewTopic, ProducerIds, controller};
+use crate::metrics::Metrics;
+use crate::partitions::Partitions;
+use crate::refusal::Refusal;
+
+#[derive(Debug)]
+pub struct Broker {
+    pub node: NodeId,
+    pub cluster: Cluster,
+    pub settings: Arc<Settings>,
+    pub metadata: Metadata,
+    pub producer_ids: ProducerIds,
+    pub storage: Arc<Storage>,
+    pub partitions: Partitions,
+    pub meters: Arc<Meters>,
+    pub ledger: Ledger,
+    pub metrics: Metrics,
+}
+
+/// Whether a change is to be made, or only checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Apply,
+    Validate,
+}
+
+impl Intent {
+    pub fn from_validate_only(validate_only: bool) -> Self {
+        if validate_only { Self::Validate } else { Self::Apply }
+    }
+}
+
+impl Broker {
+    /// Changes the metadata, and returns once this broker's partitions reflect the change.
+    pub async fn change<T>(
+        &self,
+        intent: Intent,
+        decide: impl Fn(&Image) -> Decision<T>,
+    ) -> Result<T, Refusal> {
+        if intent == Intent::Validate {
+            return decide(&self.metadata.image()).map(|(_, result)| result);
+        }
+        let result = self.metadata.change(decide).await;
+        self.partitions.refresh(&self.metadata);
+        result
+    }
+
+    pub async fn create_topic(&self, intent: Intent, new: &NewTopic) -> Result<TopicId, Refusal> {
+        let now = self.storage.time().now();
+        let id = self
+            .change(intent, |image| controller::create_topic(image, new, self.node, now))
+            .await?;
+        if intent == Intent::Apply {
+            tracing::info!(topic = new.name, %id, partitions = new.partitions, "created a topic");
+        }
+        Ok(id)
+    }
+}

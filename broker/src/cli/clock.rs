@@ -1,0 +1,40 @@
+//! `tierlog clock`.
+
+use anyhow::Result;
+use reqwest::Method;
+
+use super::client::Client;
+use super::output::{self, Column, Format};
+use crate::http::ClockStatus;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    client: Client,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Accept a clock that jumped forward: the gap is billed, and what expired in it is deleted
+    Confirm,
+}
+
+const COLUMNS: &[Column<ClockStatus>] = &[
+    ("clock", |status| status.clock.clone()),
+    ("metered", |status| status.metered.clone()),
+    ("paused", |status| status.paused.to_string()),
+];
+
+pub fn run(Arguments { action, client }: Arguments) -> Result<()> {
+    let status: ClockStatus = match action {
+        None => client.call(Method::GET, "/v1/clock", &())?,
+        Some(Action::Confirm) => client.call(Method::POST, "/v1/clock/confirm", &())?,
+    };
+    match client.format {
+        Format::Table => output::table(COLUMNS, &[status]),
+        Format::Json => output::json(&status),
+        Format::Csv => output::csv(COLUMNS, &[status]),
+    }
+}

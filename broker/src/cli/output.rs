@@ -1,0 +1,54 @@
+//! Prints results as a table, as JSON or as CSV.
+
+use std::io::{Write, stdout};
+
+use anyhow::Result;
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Csv,
+}
+
+/// A heading, and how to get a row's cell beneath it.
+pub type Column<T> = (&'static str, fn(&T) -> String);
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    Ok(writeln!(stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// The first column names the row, and the others align to the right.
+pub fn table<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(columns.iter().map(|(heading, _)| heading));
+    table.add_rows(
+        rows.iter().map(|row| columns.iter().map(|(_, cell)| cell(row)).collect::<Vec<_>>()),
+    );
+    for (place, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if place == 0 {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    Ok(writeln!(stdout(), "{}", table.trim_fmt())?)
+}
+
+pub fn csv<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(columns.iter().map(|(heading, _)| heading))?;
+    for row in rows {
+        writer.write_record(columns.iter().map(|(_, cell)| inert(cell(row))))?;
+    }
+    Ok(stdout().write_all(&writer.into_inner()?)?)
+}
+
+/// A spreadsheet would run a cell such as `-A1` as a formula. An apostrophe keeps it text.
+fn inert(cell: String) -> String {
+    if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell }
+}

@@ -1,0 +1,88 @@
+//! The data directory: that it is Tierlog's, that one broker has it, and whose it is.
+
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use tierlog_protocol::{ClusterId, NodeId};
+use tierlog_storage::format::Format;
+use tierlog_storage::{Disk, OsDisk};
+
+const FORMAT: Format = Format { magic: *b"TLID", version: 1 };
+const IDENTITY_FILE: &str = "identity";
+
+/// What a fresh volume, or a first start that was cut short, may hold.
+const HARMLESS: [&str; 3] = ["lost+found", ".DS_Store", "identity.new"];
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Identity {
+    pub cluster: ClusterId,
+    pub node: NodeId,
+    /// Whether a first start has finished, and so has put the cluster's marker in a bucket.
+    pub established: bool,
+}
+
+/// Locked for as long as this lives.
+#[derive(Debug)]
+pub struct DataDir {
+    pub path: PathBuf,
+    pub identity: Identity,
+    _lock: File,
+}
+
+impl DataDir {
+    /// Makes the directory if need be. One that is not Tierlog's is refused untouched.
+    pub fn open(path: &Path, node: NodeId) -> Result<Self> {
+        let unusable = || format!("cannot use the data directory {}", path.display());
+        fs::create_dir_all(path).with_context(unusable)?;
+        let path = path.canonicalize().with_context(unusable)?;
+        let lock = File::open(&path).with_context(unusable)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!("the data directory {} is in use by another broker", path.display())
+            }
+            locked => locked.with_context(unusable)?,
+        }
+
+        let file = path.join(IDENTITY_FILE);
+        let identity: Identity = match fs::read(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => adopt(&path, node)?,
+            bytes => FORMAT.decode(&mut &bytes.with_context(unusable)?[..], file.display())?,
+        };
+        if identity.node != node {
+            bail!(
+                "node.id is {}, but the data directory {} belongs to node {}",
+                node.0,
+                path.display(),
+                identity.node.0
+            );
+        }
+        Ok(Self { path, identity, _lock: lock })
+    }
+
+    pub fn mark_established(&mut self) -> Result<()> {
+        self.identity.established = true;
+        write(&self.path, self.identity)
+    }
+}
+
+fn adopt(path: &Path, node: NodeId) -> Result<Identity> {
+    if let Some(name) =
+        OsDisk.list(path)?.into_iter().filter(|name| !HARMLESS.contains(&name.as_str())).min()
+    {
+        bail!(
+            "the data directory {} is not Tierlog's and is not empty (it holds {name:?}): choose another with --data-dir",
+            path.display()
+        );
+    }
+    let identity = Identity { cluster: ClusterId::random(), node, established: false };
+    write(path, identity)?;
+    path.parent().map(|parent| OsDisk.sync_dir(parent).ok());
+    Ok(identity)
+}
+
+fn write(path: &Path, identity: Identity) -> Result<()> {
+    Ok(<dyn Disk>::replace(&OsDisk, path, IDENTITY_FILE, &FORMAT.encode(&identity))?)
+}

@@ -1,0 +1,57 @@
+//! The topics that the broker keeps for itself. Clients may read them, and change nothing.
+
+use tierlog_protocol::ErrorCode;
+use tierlog_settings::{Overrides, Settings};
+
+use crate::metadata::NewTopic;
+use crate::refusal::Refusal;
+
+pub const CONSUMER_OFFSETS: &str = "__consumer_offsets";
+pub const USAGE: &str = "__usage";
+pub const METER_STATE: &str = "__meter_state";
+
+/// Names that no client may take, since Kafka or Tierlog gives them a meaning.
+const RESERVED: [&str; 4] =
+    ["__cluster_metadata", "__transaction_state", "__share_group_state", "__audit"];
+
+const BILLING_SEGMENT_BYTES: u32 = 16 << 20;
+/// Two months of the ledger stay on disk, so that everyday reports do not need the bucket.
+const USAGE_LOCAL_RETENTION_MS: i64 = 62 * 24 * 3_600_000;
+
+pub fn is_internal(topic: &str) -> bool {
+    [CONSUMER_OFFSETS, USAGE, METER_STATE].contains(&topic)
+}
+
+pub fn require_users_own(topic: &str) -> Result<(), Refusal> {
+    if is_internal(topic) || RESERVED.contains(&topic) {
+        let message = format!("The topic {topic} is internal, and only the broker can change it.");
+        return Err(Refusal::new(ErrorCode::InvalidTopicException, message));
+    }
+    Ok(())
+}
+
+pub fn topics(settings: &Settings) -> [NewTopic; 3] {
+    [
+        topic(CONSUMER_OFFSETS, settings.offsets_partitions, settings.offsets_segment_bytes, -1),
+        topic(USAGE, 1, BILLING_SEGMENT_BYTES, USAGE_LOCAL_RETENTION_MS),
+        topic(METER_STATE, 1, BILLING_SEGMENT_BYTES, -1),
+    ]
+}
+
+/// Spells out each setting whose broker-wide default could cost the topic its data.
+fn topic(name: &str, partitions: u32, segment_bytes: u32, local_retention_ms: i64) -> NewTopic {
+    let overrides = [
+        ("segment.bytes", segment_bytes.to_string()),
+        ("retention.ms", "-1".into()),
+        ("retention.bytes", "-1".into()),
+        ("local.retention.ms", local_retention_ms.to_string()),
+        ("local.retention.bytes", "-1".into()),
+        ("remote.storage.enable", "true".into()),
+        ("write.caching", "false".into()),
+    ];
+    NewTopic {
+        name: name.into(),
+        partitions,
+        overrides: Overrides::from(overrides.map(|(key, value)| (key.into(), value))),
+    }
+}

@@ -1,0 +1,131 @@
+//! The controller's decisions: each looks at an image, and returns the writes that carry it out.
+
+use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, NodeId, TopicId};
+use tierlog_settings::Overrides;
+
+use super::image::{Image, Partition, Tombstone, Topic};
+use super::store::Write;
+use crate::refusal::Refusal;
+
+const MAX_NAME_BYTES: usize = 249;
+const MAX_TOPIC_PARTITIONS: usize = 100_000;
+const MAX_PARTITIONS: usize = 200_000;
+
+/// The writes to commit, and what the caller learns once they are.
+pub type Decision<T> = Result<(Vec<Write>, T), Refusal>;
+
+#[derive(Clone, Debug)]
+pub struct NewTopic {
+    pub name: String,
+    pub partitions: u32,
+    pub overrides: Overrides,
+}
+
+pub fn check_name(name: &str) -> Result<(), Refusal> {
+    let legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    let flaw = match name {
+        "" => "is empty".into(),
+        "." | ".." => "is only dots".into(),
+        _ if name.len() > MAX_NAME_BYTES => format!("is longer than {MAX_NAME_BYTES} characters"),
+        _ if !name.bytes().all(legal) => {
+            format!("{name:?} has characters other than a-z, A-Z, 0-9, '.', '_' and '-'")
+        }
+        _ => return Ok(()),
+    };
+    Err(Refusal::new(ErrorCode::InvalidTopicException, format!("The topic name {flaw}.")))
+}
+
+/// Whether a topic of this name could be created.
+pub fn check_name_is_free(image: &Image, name: &str) -> Result<(), Refusal> {
+    check_name(name)?;
+    if image.topic(name).is_some() {
+        return Err(Refusal::new(
+            ErrorCode::TopicAlreadyExists,
+            format!("Topic '{name}' already exists."),
+        ));
+    }
+    // Kafka's metrics spell '.' as '_', so it refuses names that differ in nothing else.
+    let folded = |byte| if byte == b'.' { b'_' } else { byte };
+    let collides = |other: &str| {
+        other.len() == name.len() && other.bytes().map(folded).eq(name.bytes().map(folded))
+    };
+    match image.topics().find(|other| collides(&other.name)) {
+        Some(other) => {
+            let message =
+                format!("Topic '{name}' collides with the existing topic '{}'.", other.name);
+            Err(Refusal::new(ErrorCode::InvalidTopicException, message))
+        }
+        None => Ok(()),
+    }
+}
+
+pub fn create_topic(
+    image: &Image,
+    new: &NewTopic,
+    leader: NodeId,
+    now: Moment,
+) -> Decision<TopicId> {
+    check_name_is_free(image, &new.name)?;
+    let (name, id, overrides) =
+        (new.name.as_str().into(), TopicId::random(), new.overrides.clone());
+    let mut topic = Topic { name, id, overrides, partitions: Vec::new() };
+    grow(image, &mut topic, new.partitions as usize, leader, now)?;
+    Ok((vec![image.write_topic(&new.name, Some(&topic))], id))
+}
+
+pub fn delete_topic(image: &Image, topic: &Topic) -> Vec<Write> {
+    let tombstone = Tombstone { id: topic.id, partitions: topic.partitions.len() as u32 };
+    vec![image.write_topic(&topic.name, None), image.write_tombstone(topic.id, Some(&tombstone))]
+}
+
+pub fn existing<'a>(image: &'a Image, name: &str) -> Result<&'a Topic, Refusal> {
+    let missing = || {
+        Refusal::new(
+            ErrorCode::UnknownTopicOrPartition,
+            format!("The topic '{name}' does not exist."),
+        )
+    };
+    image.topic(name).map(|topic| &**topic).ok_or_else(missing)
+}
+
+/// Changes a topic through `edit`.
+pub fn alter_topic(
+    image: &Image,
+    name: &str,
+    edit: impl FnOnce(&mut Topic) -> Result<(), Refusal>,
+) -> Decision<()> {
+    let mut topic = existing(image, name)?.clone();
+    edit(&mut topic)?;
+    Ok((vec![image.write_topic(name, Some(&topic))], ()))
+}
+
+/// Gives `topic` `count` partitions, which is more than it has.
+pub fn grow(
+    image: &Image,
+    topic: &mut Topic,
+    count: usize,
+    leader: NodeId,
+    now: Moment,
+) -> Result<(), Refusal> {
+    let elsewhere =
+        image.topics().filter(|other| other.id != topic.id).map(|other| other.partitions.len());
+    if count > MAX_TOPIC_PARTITIONS || elsewhere.sum::<usize>() + count > MAX_PARTITIONS {
+        let limits = format!(
+            "A topic may have {MAX_TOPIC_PARTITIONS} partitions, and a broker {MAX_PARTITIONS}."
+        );
+        return Err(Refusal::new(ErrorCode::PolicyViolation, limits));
+    }
+    topic.partitions.resize(count, Partition { created: now, leader, epoch: LeaderEpoch::FIRST });
+    Ok(())
+}
+
+/// A broker that starts leads in new epochs, so that clients can tell if its log has changed.
+pub fn raise_epochs(image: &Image, leader: NodeId) -> Vec<Write> {
+    let raise = |topic: &Topic| {
+        let mut topic = topic.clone();
+        let led = topic.partitions.iter_mut().filter(|partition| partition.leader == leader);
+        led.for_each(|partition| partition.epoch = partition.epoch.next());
+        image.write_topic(&topic.name, Some(&topic))
+    };
+    image.topics().map(|topic| raise(topic)).collect()
+}

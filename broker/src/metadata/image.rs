@@ -1,0 +1,149 @@
+//! What the metadata store holds, and an immutable picture of it at one revision.
+//!
+//! | Key                     | Value         |
+//! |-------------------------|---------------|
+//! | `cluster`               | [`Cluster`]   |
+//! | `topics/<name>`         | [`Topic`]     |
+//! | `tombstones/<topic id>` | [`Tombstone`] |
+//! | `producer-ids`          | the first id that no broker has reserved |
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tierlog_protocol::{ClusterId, LeaderEpoch, Moment, NodeId, TopicId};
+use tierlog_settings::Overrides;
+use tierlog_storage::Fault;
+use tierlog_storage::format::Format;
+
+use super::store::{Event, Revision, Update, Write};
+
+const FORMAT: Format = Format { magic: *b"TLMD", version: 1 };
+const CLUSTER: &str = "cluster";
+const TOPICS: &str = "topics";
+const TOMBSTONES: &str = "tombstones";
+const PRODUCER_IDS: &str = "producer-ids";
+
+/// What is fixed at the first start.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Cluster {
+    pub id: ClusterId,
+    pub meter_period: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Topic {
+    pub name: Arc<str>,
+    pub id: TopicId,
+    pub overrides: Overrides,
+    pub partitions: Vec<Partition>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Partition {
+    pub created: Moment,
+    pub leader: NodeId,
+    pub epoch: LeaderEpoch,
+}
+
+/// A deleted topic whose files or objects may remain. Nothing else justifies removing them.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Tombstone {
+    pub id: TopicId,
+    pub partitions: u32,
+}
+
+/// A value, with the revision that a change to it must expect.
+type Versioned<T> = (Revision, T);
+
+#[derive(Clone, Debug, Default)]
+pub struct Image {
+    pub revision: Revision,
+    pub cluster: Option<Cluster>,
+    topics: BTreeMap<Arc<str>, Versioned<Arc<Topic>>>,
+    tombstones: BTreeMap<String, Versioned<Tombstone>>,
+    producer_ids: Versioned<i64>,
+}
+
+impl Image {
+    pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {
+        self.topics.get(name).map(|(_, topic)| topic)
+    }
+
+    /// In order of name.
+    pub fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
+        self.topics.values().map(|(_, topic)| topic)
+    }
+
+    pub fn tombstones(&self) -> impl Iterator<Item = Tombstone> {
+        self.tombstones.values().map(|&(_, tombstone)| tombstone)
+    }
+
+    pub fn next_producer_id(&self) -> i64 {
+        self.producer_ids.1
+    }
+
+    pub fn apply(&mut self, update: Update) -> Result<(), Fault> {
+        for event in &update.events {
+            match event.key.split_once('/').unwrap_or((&event.key, "")) {
+                (CLUSTER, _) => self.cluster = decode(event)?.map(|(_, cluster)| cluster),
+                (TOPICS, name) => assign(&mut self.topics, name.into(), decode(event)?),
+                (TOMBSTONES, id) => assign(&mut self.tombstones, id.into(), decode(event)?),
+                (PRODUCER_IDS, _) => self.producer_ids = decode(event)?.unwrap_or_default(),
+                _ => {
+                    return Err(Fault::damaged(
+                        "the metadata",
+                        format!("the key {:?} has no meaning", event.key),
+                    ));
+                }
+            }
+        }
+        self.revision = update.revision;
+        Ok(())
+    }
+
+    pub fn write_cluster(cluster: Cluster) -> Write {
+        write(CLUSTER.into(), None, Some(&cluster))
+    }
+
+    pub fn write_topic(&self, name: &str, topic: Option<&Topic>) -> Write {
+        write(format!("{TOPICS}/{name}"), self.topics.get(name).map(|found| found.0), topic)
+    }
+
+    pub fn write_tombstone(&self, id: TopicId, tombstone: Option<&Tombstone>) -> Write {
+        write(
+            format!("{TOMBSTONES}/{id}"),
+            self.tombstones.get(&id.to_string()).map(|found| found.0),
+            tombstone,
+        )
+    }
+
+    pub fn write_next_producer_id(&self, next: i64) -> Write {
+        write(PRODUCER_IDS.into(), Some(self.producer_ids.0), Some(&next))
+    }
+}
+
+fn write(key: String, expected: Option<Revision>, value: Option<&impl Serialize>) -> Write {
+    Write {
+        key,
+        expected: expected.unwrap_or_default(),
+        value: value.map(|value| FORMAT.encode(value)),
+    }
+}
+
+fn decode<T: DeserializeOwned>(event: &Event) -> Result<Option<Versioned<T>>, Fault> {
+    let Some(mut bytes) = event.value.as_deref() else { return Ok(None) };
+    Ok(Some((
+        event.revision,
+        FORMAT.decode(&mut bytes, format_args!("the metadata at {:?}", event.key))?,
+    )))
+}
+
+fn assign<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: Option<V>) {
+    match value {
+        Some(value) => map.insert(key, value),
+        None => map.remove(&key),
+    };
+}

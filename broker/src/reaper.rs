@@ -1,0 +1,75 @@
+//! Removes what deleted topics leave behind, and then their tombstones.
+//!
+//! The disk and the bucket have a loop each, so that a bucket outage does not hold up the disk.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tierlog_protocol::TopicId;
+use tokio::sync::watch;
+
+use crate::broker::{Broker, Intent};
+use crate::metadata::{Image, Tombstone};
+
+const RETRY_DELAY: Duration = Duration::from_secs(2);
+
+pub async fn run(broker: Arc<Broker>) {
+    let (off_disk, awaiting_bucket) = watch::channel(HashSet::new());
+    tokio::join!(clear_disk(&broker, off_disk), clear_bucket(&broker, awaiting_bucket));
+}
+
+async fn clear_disk(broker: &Broker, off_disk: watch::Sender<HashSet<TopicId>>) {
+    let mut images = broker.metadata.subscribe();
+    loop {
+        let image = images.borrow_and_update().clone();
+        broker.partitions.refresh(&broker.metadata);
+        let (mut cleared, mut failed) = (HashSet::new(), false);
+        for Tombstone { id, partitions } in image.tombstones() {
+            let known = off_disk.borrow().contains(&id);
+            if !known && let Err(fault) = broker.storage.remove_from_disk(id, partitions).await {
+                tracing::warn!(topic = %id, "cannot remove a deleted topic's files yet: {fault}");
+                failed = true;
+                continue;
+            }
+            cleared.insert(id);
+        }
+        off_disk.send_replace(cleared);
+        if !await_next_round(failed, &mut images).await {
+            return;
+        }
+    }
+}
+
+async fn clear_bucket(broker: &Broker, mut off_disk: watch::Receiver<HashSet<TopicId>>) {
+    loop {
+        let (ready, image) = (off_disk.borrow_and_update().clone(), broker.metadata.image());
+        let mut failed = false;
+        for Tombstone { id, .. } in
+            image.tombstones().filter(|tombstone| ready.contains(&tombstone.id))
+        {
+            if let Err(error) = bury(broker, id).await {
+                tracing::warn!(topic = %id, "cannot remove a deleted topic's objects yet: {error}");
+                failed = true;
+            }
+        }
+        if !await_next_round(failed, &mut off_disk).await {
+            return;
+        }
+    }
+}
+
+async fn bury(broker: &Broker, id: TopicId) -> anyhow::Result<()> {
+    broker.storage.remove_from_bucket(id, broker.meters.own()).await?;
+    Ok(broker
+        .change(Intent::Apply, |image: &Image| Ok((vec![image.write_tombstone(id, None)], ())))
+        .await?)
+}
+
+/// Returns `false` if there will be no more work.
+async fn await_next_round<T>(failed: bool, work: &mut watch::Receiver<T>) -> bool {
+    if failed {
+        tokio::time::sleep(RETRY_DELAY).await;
+    }
+    failed || work.changed().await.is_ok()
+}

@@ -1,0 +1,146 @@
+//! From a data directory to a broker that is ready to serve.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tierlog_settings::{Settings, Source};
+use tierlog_storage::{Bucket, BucketUrl, Clock, MarkerError, Options, OsDisk, Storage, Workers};
+use tokio::runtime::Handle;
+
+use crate::billing::{Ledger, Meters};
+use crate::broker::Broker;
+use crate::data_dir::{DataDir, Identity};
+use crate::internal;
+use crate::metadata::{Cluster, Embedded, Image, Metadata, ProducerIds, controller};
+use crate::metrics::Metrics;
+use crate::partitions::{Partitions, log_specs};
+
+const METADATA_FILE: &str = "metadata.redb";
+const BUCKET_DIR: &str = "bucket";
+
+/// How long a restart waits to see its bucket, before it carries on without.
+const MARKER_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Downloads will run on the current runtime.
+pub async fn boot(
+    settings: Settings,
+    dir: &mut DataDir,
+    clock: Arc<dyn Clock>,
+) -> Result<(Arc<Broker>, Workers)> {
+    let (settings, Identity { cluster, node, .. }) = (Arc::new(settings), dir.identity);
+    let url = settings.bucket_url.as_deref().map(str::parse).transpose()?;
+    let url = url.unwrap_or_else(|| BucketUrl::Folder(dir.path.join(BUCKET_DIR)));
+    let bucket = Bucket::open(url, |key| std::env::var(key).ok(), cluster, Handle::current())?;
+    let (metadata, cluster) = open_metadata(&settings, dir, &*clock).await?;
+
+    let options = Options {
+        dir: dir.path.clone(),
+        disk: Arc::new(OsDisk),
+        clock,
+        bucket,
+        journal_bytes: settings.journal_bytes,
+        cache_bytes: settings.remote_cache_bytes,
+        meter_period: cluster.meter_period,
+        run: uuid::Uuid::new_v4().as_u64_pair().1,
+    };
+    let specs = metadata.image().topics().flat_map(|topic| log_specs(&settings, topic)).collect();
+    let storage = Arc::new(tokio::task::spawn_blocking(|| Storage::open(options, specs)).await??);
+
+    let meters = Arc::new(Meters::new(node, &storage));
+    let partitions = Partitions::new(settings.clone(), storage.clone(), meters.clone());
+    partitions.refresh(&metadata);
+    let ledger = Ledger::recover(cluster, &partitions.catalog(), &storage, meters.clone()).await?;
+    meters.own().update(storage.time().now(), |levels| {
+        (levels.exists, levels.local) = (true, settings.journal_bytes)
+    });
+    meet_bucket(storage.bucket(), dir, &meters).await?;
+
+    let workers = Workers::spawn(&storage).context("cannot start the storage threads")?;
+    let (producer_ids, metrics) = (ProducerIds::default(), Metrics::new()?);
+    let broker = Broker {
+        node,
+        cluster,
+        settings,
+        metadata,
+        producer_ids,
+        storage,
+        partitions,
+        meters,
+        ledger,
+        metrics,
+    };
+    Ok((Arc::new(broker), workers))
+}
+
+/// Founds the cluster at the first start. At each later one, begins new leader epochs.
+async fn open_metadata(
+    settings: &Settings,
+    dir: &DataDir,
+    clock: &dyn Clock,
+) -> Result<(Metadata, Cluster)> {
+    let (path, identity) = (dir.path.join(METADATA_FILE), dir.identity);
+    let store = Embedded::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+    let metadata = Metadata::open(store).await?;
+    let image = metadata.image();
+
+    let Some(cluster) = image.cluster.filter(|cluster| cluster.id == identity.cluster) else {
+        if identity.established || image.cluster.is_some() {
+            bail!(
+                "{} was lost or replaced: it does not describe the cluster {}",
+                path.display(),
+                identity.cluster
+            );
+        }
+        let cluster = Cluster { id: identity.cluster, meter_period: settings.meter_period };
+        let mut writes = vec![Image::write_cluster(cluster)];
+        for topic in internal::topics(settings) {
+            writes.extend(controller::create_topic(&image, &topic, identity.node, clock.wall())?.0);
+        }
+        metadata.commit_each(writes).await?;
+        return Ok((metadata, cluster));
+    };
+
+    let offsets_partitions =
+        controller::existing(&image, internal::CONSUMER_OFFSETS)?.partitions.len();
+    require_unchanged(settings, "meter.period.ms", cluster.meter_period.as_millis().to_string())?;
+    require_unchanged(settings, "offsets.topic.num.partitions", offsets_partitions.to_string())?;
+    metadata.commit_each(controller::raise_epochs(&image, identity.node)).await?;
+    Ok((metadata, cluster))
+}
+
+fn require_unchanged(settings: &Settings, key: &str, fixed: String) -> Result<()> {
+    let given = settings
+        .describe()
+        .into_iter()
+        .find(|setting| setting.name == key && setting.source != Source::Default);
+    match given.and_then(|setting| setting.value) {
+        Some(value) if value != fixed => {
+            bail!("{key} is {value}, but it was fixed at {fixed} by the first start")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The first start claims its bucket. A later one refuses any other, but does not need it to be up.
+async fn meet_bucket(bucket: &Bucket, dir: &mut DataDir, meters: &Meters) -> Result<()> {
+    let refused = || {
+        format!(
+            "cannot use the bucket {} with the data directory {}",
+            bucket.url(),
+            dir.path.display()
+        )
+    };
+    if !dir.identity.established {
+        bucket.claim(meters.own()).await.with_context(refused)?;
+        return dir.mark_established();
+    }
+    match tokio::time::timeout(MARKER_PATIENCE, bucket.check_marker(meters.own())).await {
+        Ok(Err(MarkerError::Fault(fault))) => {
+            tracing::warn!("starting without the bucket: {fault}")
+        }
+        Ok(checked) => checked.with_context(refused)?,
+        Err(_) => tracing::warn!("starting without the bucket: no answer in {MARKER_PATIENCE:?}"),
+    }
+    Ok(())
+}

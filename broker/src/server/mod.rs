@@ -1,0 +1,136 @@
+//! A running broker: its threads, and the order in which it starts and stops.
+
+mod boot;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tierlog_protocol::NodeId;
+use tierlog_settings::Settings;
+use tierlog_storage::{Clock, Workers};
+use tokio::runtime::{Builder, EnterGuard, Runtime};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::broker::Broker;
+use crate::data_dir::DataDir;
+use crate::http::Http;
+use crate::net::{self, Gate, Listener};
+use crate::reaper;
+
+/// How long requests that are under way get to finish when the broker stops.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+const MAX_BLOCKING_THREADS: usize = 32;
+
+pub struct Server {
+    pub kafka: Vec<SocketAddr>,
+    pub http: Http,
+    broker: Arc<Broker>,
+    stopping: CancellationToken,
+    connections: TaskTracker,
+    chores: JoinSet<()>,
+    workers: Workers,
+    /// Serves Kafka clients, and nothing else.
+    requests: Runtime,
+    /// Tiers, meters and serves HTTP, so that none of these can delay a request.
+    background: Runtime,
+    _dir: DataDir,
+}
+
+impl Server {
+    /// Blocks until the broker serves.
+    pub fn start(settings: Settings, clock: Arc<dyn Clock>) -> Result<Self> {
+        let mut dir = DataDir::open(&settings.data_dir, NodeId(settings.node_id))?;
+        let requests =
+            runtime("requests", std::thread::available_parallelism().map_or(1, usize::from))?;
+        let background = runtime("background", 2)?;
+
+        // Ports come before recovery: a taken one fails at once, and /healthz answers meanwhile.
+        let bind = |listener| requests.block_on(Listener::bind(listener));
+        let listeners = settings.listeners.iter().map(bind).collect::<Result<Vec<_>>>()?;
+        let http =
+            background.block_on(async { Http::serve(net::bind(&settings.http, "HTTP").await?) })?;
+        let (broker, workers) = background.block_on(boot::boot(settings, &mut dir, clock))?;
+
+        let mut chores = JoinSet::new();
+        chores.spawn_on(
+            broker.storage.clone().run_upkeep(broker.settings.tier_interval),
+            background.handle(),
+        );
+        chores.spawn_on(reaper::run(broker.clone()), background.handle());
+        let keeper = broker.clone();
+        chores.spawn_on(async move { keeper.ledger.run().await }, background.handle());
+
+        let (stopping, connections) = (CancellationToken::new(), TaskTracker::new());
+        let gate = Arc::new(Gate::new(broker.clone(), stopping.clone(), connections.clone()));
+        let kafka = listeners.iter().map(Listener::address).collect();
+        for listener in listeners {
+            requests.spawn(listener.accept(gate.clone()));
+        }
+        http.set_ready(Some(broker.clone()));
+        tracing::info!(
+            node = broker.node.0,
+            cluster = %broker.cluster.id,
+            data = %dir.path.display(),
+            bucket = %broker.storage.bucket().url(),
+            "Tierlog {} has started",
+            env!("CARGO_PKG_VERSION"),
+        );
+        Ok(Self {
+            kafka,
+            http,
+            broker,
+            stopping,
+            connections,
+            chores,
+            workers,
+            requests,
+            background,
+            _dir: dir,
+        })
+    }
+
+    /// Makes the runtime that [`Self::run_until`] polls its signal on the current one.
+    pub fn enter(&self) -> EnterGuard<'_> {
+        self.background.enter()
+    }
+
+    /// Serves until `signal` resolves or storage fails, and then stops.
+    pub fn run_until(mut self, signal: impl Future<Output = ()>) -> Result<()> {
+        let served = self.background.block_on(async {
+            tokio::select! {
+                () = signal => Ok(()),
+                fault = self.broker.storage.failed() => Err(fault).context("stopping, because the disk failed"),
+            }
+        });
+
+        tracing::info!("stopping");
+        self.http.set_ready(None);
+        self.stopping.cancel();
+        self.connections.close();
+        self.background.block_on(async {
+            tokio::time::timeout(STOP_PATIENCE, self.connections.wait()).await.ok();
+            self.chores.shutdown().await;
+            if served.is_ok() {
+                tokio::time::timeout(STOP_PATIENCE, self.broker.ledger.keep()).await.ok();
+            }
+        });
+        self.requests.shutdown_timeout(STOP_PATIENCE);
+        self.background.shutdown_timeout(STOP_PATIENCE);
+        served?;
+        self.workers.stop().context("cannot take the last checkpoint")
+    }
+}
+
+fn runtime(name: &str, threads: usize) -> Result<Runtime> {
+    let mut builder = Builder::new_multi_thread();
+    builder
+        .thread_name(name)
+        .worker_threads(threads)
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .enable_all();
+    builder.build().context("cannot start the broker's threads")
+}
