@@ -21,7 +21,8 @@ def tierlog() -> Path:
     """`$TIERLOG_BIN`, or else a debug build of this checkout."""
     if binary := os.environ.get("TIERLOG_BIN"):
         return Path(binary)
-    build = ["cargo", "build", "--package=tierlog", "--message-format=json-render-diagnostics"]
+    # The whole workspace, as the Rust tests ask for it, so that their build is reused.
+    build = ["cargo", "build", "--workspace", "--bins", "--message-format=json-render-diagnostics"]
     messages = map(json.loads, subprocess.check_output(build, cwd=TOOLS).splitlines())
     return next(Path(message["executable"]) for message in messages if message.get("executable"))
 
