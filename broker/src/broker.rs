@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use tierlog_coordinator::groups::Groups;
 use tierlog_protocol::{NodeId, TopicId};
 use tierlog_settings::Settings;
 use tierlog_storage::Storage;
 
 use crate::billing::{Ledger, Meters};
+use crate::coordinators::Coordinator;
 use crate::metadata::{Cluster, Decision, Image, Metadata, NewTopic, ProducerIds, controller};
 use crate::metrics::Metrics;
 use crate::partitions::Partitions;
@@ -21,6 +23,7 @@ pub struct Broker {
     pub producer_ids: ProducerIds,
     pub storage: Arc<Storage>,
     pub partitions: Partitions,
+    pub groups: Coordinator<Groups>,
     pub meters: Arc<Meters>,
     pub ledger: Ledger,
     pub metrics: Metrics,

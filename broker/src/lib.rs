@@ -10,6 +10,7 @@ mod billing;
 mod broker;
 #[doc(hidden)]
 pub mod cli;
+mod coordinators;
 mod data_dir;
 mod http;
 mod internal;

@@ -5,9 +5,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{
-    Gauge, Histogram, HistogramOpts, HistogramVec, IntCounter, IntGauge, Registry, Result,
-    TextEncoder,
+    Gauge, Histogram, HistogramOpts, HistogramVec, IntCounter, IntGauge, IntGaugeVec, Opts,
+    Registry, Result, TextEncoder,
 };
+use tierlog_coordinator::groups::{Census, GroupState};
 use tierlog_storage::Fault;
 use tierlog_storage::meter::Levels;
 use tokio::time::Instant;
@@ -174,6 +175,18 @@ fn sample(broker: &Broker) -> Result<Registry> {
         "Uploads, deletions and downloads that failed.",
         stats.bucket_failures.get(),
     )?;
+
+    let mut census = Census::default();
+    let unloaded = broker.groups.inspect(|groups| groups.count(&mut census));
+    let options = Opts::new("groups", "Consumer groups on this broker.");
+    let by_state = register(&registry, IntGaugeVec::new(options, &["state"]))?;
+    for (state, count) in GroupState::ALL.into_iter().zip(census.groups) {
+        by_state.get_metric_with_label_values(&[state.name()])?.set(count as i64);
+    }
+    gauge("group_members", "Members of all groups.", census.members as f64)?;
+    gauge("group_offsets", "Committed offsets of all groups.", census.offsets as f64)?;
+    gauge("group_partitions_unloaded", "Partitions of groups not yet loaded.", unloaded as f64)?;
+    total("group_rebalances_total", "Rebalances that ended in an assignment.", census.rebalances)?;
     Ok(registry)
 }
 

@@ -3,7 +3,9 @@
 //! A [`Machine`] holds the state kept in one partition of an internal topic. The broker feeds it
 //! requests and time, and carries out the effects that it leaves in a [`Step`].
 //!
-//! This crate is internal to Tierlog and promises no stable API.
+//! This crate is internal to Tierlog and has no stable API.
+
+#![deny(clippy::unwrap_used, clippy::panic)]
 
 pub mod groups;
 mod machine;

@@ -29,20 +29,20 @@ impl<R> Step<R> {
         self.effects
     }
 
-    pub(crate) fn now(&self) -> Moment {
+    pub fn now(&self) -> Moment {
         self.now
     }
 
-    pub(crate) fn topic(&self, name: &str) -> Option<Topic> {
+    pub fn topic(&self, name: &str) -> Option<Topic> {
         self.topics.find(name)
     }
 
     /// Asks for `record` to be stored. The machine sees it in `apply`, after this step.
-    pub(crate) fn write(&mut self, record: R) {
+    pub fn write(&mut self, record: R) {
         self.effects.records.push(record);
     }
 
-    pub(crate) fn reply<T: Send + 'static>(&mut self, to: Waiter<T>, answer: Result<T, ErrorCode>) {
+    pub fn reply<T: Send + 'static>(&mut self, to: Waiter<T>, answer: Result<T, ErrorCode>) {
         self.effects.replies.push(Reply(Box::new(move || (to.0)(answer))));
     }
 }

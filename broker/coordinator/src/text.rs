@@ -49,3 +49,9 @@ impl fmt::Debug for Text {
         self.0.fmt(f)
     }
 }
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

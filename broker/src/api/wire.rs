@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use kafka_protocol::protocol::StrBytes;
+use tierlog_coordinator::groups::Caller;
 use tierlog_protocol::{ErrorCode, LeaderEpoch};
 
 use crate::refusal::Refusal;
@@ -30,6 +31,14 @@ pub fn error<T>(outcome: &Result<T, Refusal>) -> (i16, Option<StrBytes>) {
         .as_ref()
         .err()
         .map_or((0, None), |refusal| (refusal.code.code(), refusal.message.as_ref().map(text)))
+}
+
+pub fn code(outcome: Result<(), ErrorCode>) -> i16 {
+    outcome.err().map_or(0, |error| error.code())
+}
+
+pub fn caller<'a>(member: &'a str, instance: &'a Option<StrBytes>) -> Caller<'a> {
+    Caller { member, instance: instance.as_deref() }
 }
 
 pub fn epoch(epoch: Option<LeaderEpoch>) -> i32 {

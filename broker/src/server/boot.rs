@@ -10,6 +10,7 @@ use tokio::runtime::Handle;
 
 use crate::billing::{Ledger, Meters};
 use crate::broker::Broker;
+use crate::coordinators::groups;
 use crate::data_dir::{DataDir, Identity};
 use crate::internal;
 use crate::metadata::{Cluster, Embedded, Image, Metadata, ProducerIds, controller};
@@ -57,6 +58,7 @@ pub async fn boot(
     meet_bucket(storage.bucket(), dir, &meters).await?;
 
     let workers = Workers::spawn(&storage).context("cannot start the storage threads")?;
+    let groups = groups::start(&settings, storage.clone(), &metadata, &partitions.catalog());
     let (producer_ids, metrics) = (ProducerIds::default(), Metrics::new()?);
     let broker = Broker {
         node,
@@ -66,6 +68,7 @@ pub async fn boot(
         producer_ids,
         storage,
         partitions,
+        groups,
         meters,
         ledger,
         metrics,

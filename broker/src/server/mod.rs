@@ -19,7 +19,7 @@ use crate::broker::Broker;
 use crate::data_dir::DataDir;
 use crate::http::Http;
 use crate::net::{self, Gate, Listener};
-use crate::reaper;
+use crate::{coordinators, reaper};
 
 /// How long requests that are under way get to finish when the broker stops.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -61,6 +61,7 @@ impl Server {
             background.handle(),
         );
         chores.spawn_on(reaper::run(broker.clone()), background.handle());
+        chores.spawn_on(coordinators::run(broker.clone()), background.handle());
         let keeper = broker.clone();
         chores.spawn_on(async move { keeper.ledger.run().await }, background.handle());
 

@@ -24,7 +24,7 @@ pub use self::classic::{
 };
 pub use self::config::GroupConfig;
 use self::offsets::Offsets;
-pub use self::offsets::{CommitRequest, Committed, PartitionCommit};
+pub use self::offsets::{CommitRequest, Committed, OffsetsView, PartitionCommit};
 pub use self::record::GroupRecord;
 use crate::timetable::Timetable;
 use crate::{Machine, Text};

@@ -1,20 +1,32 @@
-//! OffsetFetch: reading offsets back. A group that does not exist simply has none.
-//!
-//! An offset of a deleted topic is hidden at once, without waiting for its tombstone.
+//! OffsetFetch: reading offsets back.
 
-use super::Committed;
+use super::{Committed, Offsets};
 use crate::Text;
 use crate::groups::{Groups, Step};
 
+/// A group's offsets as clients see them: one of a deleted topic is hidden at once, without waiting
+/// for its tombstone.
+#[derive(Clone, Copy)]
+pub struct OffsetsView<'a> {
+    offsets: Option<&'a Offsets>,
+    step: &'a Step,
+}
+
 impl Groups {
-    pub fn offset(&self, step: &Step, group: &str, topic: &str, index: i32) -> Option<&Committed> {
-        let committed = self.groups.get(group)?.offsets.get(topic, index)?;
-        committed.belongs_to(step.topic(topic)).then_some(committed)
+    /// A group that does not exist simply has no offsets.
+    pub fn offsets<'a>(&'a self, step: &'a Step, group: &str) -> OffsetsView<'a> {
+        OffsetsView { offsets: self.groups.get(group).map(|group| &group.offsets), step }
+    }
+}
+
+impl<'a> OffsetsView<'a> {
+    pub fn get(self, topic: &str, partition: i32) -> Option<&'a Committed> {
+        self.offsets?.get(topic, partition).filter(|it| it.belongs_to(self.step.topic(topic)))
     }
 
-    /// All of a group's offsets, ordered by topic and partition.
-    pub fn offsets(&self, step: &Step, group: &str) -> Vec<(&Text, i32, &Committed)> {
-        let offsets = self.groups.get(group).into_iter().flat_map(|group| group.offsets.iter());
-        offsets.filter(|(topic, _, committed)| committed.belongs_to(step.topic(topic))).collect()
+    /// In order of topic and partition.
+    pub fn iter(self) -> impl Iterator<Item = (&'a Text, i32, &'a Committed)> {
+        let stored = self.offsets.into_iter().flat_map(Offsets::iter);
+        stored.filter(|(topic, _, committed)| committed.belongs_to(self.step.topic(topic)))
     }
 }

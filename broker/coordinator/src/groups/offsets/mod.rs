@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 pub use self::commit::{CommitRequest, PartitionCommit};
 pub use self::committed::Committed;
+pub use self::fetch::OffsetsView;
 use crate::Text;
 
 /// One group's offsets, by topic name and partition. No topic is without a partition.

@@ -17,6 +17,9 @@ impl Groups {
         group: &str,
         partitions: &[(&str, i32)],
     ) -> Result<Vec<Result<(), ErrorCode>>, ErrorCode> {
+        if group.is_empty() {
+            return Err(ErrorCode::InvalidGroupId);
+        }
         let group = self.groups.get(group).ok_or(ErrorCode::GroupIdNotFound)?;
         let in_use = group.classic.topics_in_use().ok_or(ErrorCode::NonEmptyGroup)?;
 

@@ -12,7 +12,7 @@ fn delete(stage: &mut Stage, partitions: &[(&str, i32)]) -> Result<Vec<Outcome>,
 }
 
 fn count_all(stage: &mut Stage) -> usize {
-    stage.step(|groups, step| groups.offsets(step, GROUP).len())
+    stage.step(|groups, step| groups.offsets(step, GROUP).iter().count())
 }
 
 #[test]

@@ -292,7 +292,7 @@ impl Stage {
     }
 
     pub fn committed(&mut self, topic: &str, partition: i32) -> Option<Committed> {
-        self.step(|groups, step| groups.offset(step, GROUP, topic, partition).cloned())
+        self.step(|groups, step| groups.offsets(step, GROUP).get(topic, partition).cloned())
     }
 
     pub fn offset(&mut self, topic: &str, partition: i32) -> Option<i64> {

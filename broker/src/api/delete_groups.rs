@@ -1,0 +1,20 @@
+//! DeleteGroups removes groups that have no members, together with their offsets.
+
+use kafka_protocol::messages::delete_groups_response::DeletableGroupResult;
+use kafka_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
+
+use super::{Call, wire};
+
+pub async fn handle(call: &Call<'_>, request: DeleteGroupsRequest) -> DeleteGroupsResponse {
+    let mut results = Vec::new();
+    for group in request.groups_names {
+        let outcome =
+            call.broker.groups.ask(&group, |groups, step| groups.delete(step, &group)).await;
+        results.push(
+            DeletableGroupResult::default()
+                .with_group_id(group)
+                .with_error_code(wire::code(outcome)),
+        );
+    }
+    DeleteGroupsResponse::default().with_results(results)
+}

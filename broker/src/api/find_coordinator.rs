@@ -1,0 +1,54 @@
+//! FindCoordinator names the broker that holds a key. v1 adds kinds of key other than groups, and
+//! v4 asks for several keys at once.
+
+use kafka_protocol::messages::find_coordinator_response::Coordinator;
+use kafka_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
+use kafka_protocol::protocol::StrBytes;
+use tierlog_protocol::ErrorCode;
+
+use super::{Call, wire};
+use crate::refusal::Refusal;
+
+const GROUP: i8 = 0;
+const TRANSACTION: i8 = 1;
+const SHARE: i8 = 2;
+
+pub async fn handle(call: &Call<'_>, request: FindCoordinatorRequest) -> FindCoordinatorResponse {
+    let answer = |key| answer(call, request.key_type, key);
+    if call.version >= 4 {
+        let coordinators = request.coordinator_keys.into_iter().map(answer).collect();
+        return FindCoordinatorResponse::default().with_coordinators(coordinators);
+    }
+    let found = answer(request.key);
+    FindCoordinatorResponse::default()
+        .with_error_code(found.error_code)
+        .with_error_message(found.error_message)
+        .with_node_id(found.node_id)
+        .with_host(found.host)
+        .with_port(found.port)
+}
+
+fn answer(call: &Call<'_>, key_type: i8, key: StrBytes) -> Coordinator {
+    let held = require_held_here(call, key_type, &key);
+    let (code, message) = wire::error(&held);
+    let answer =
+        Coordinator::default().with_key(key).with_error_code(code).with_error_message(message);
+    match held {
+        Ok(()) => answer
+            .with_node_id(BrokerId(call.broker.node.0))
+            .with_host(wire::text(&call.peer.advertised.host))
+            .with_port(call.peer.advertised.port.into()),
+        Err(_) => answer.with_node_id(BrokerId(-1)).with_port(-1),
+    }
+}
+
+fn require_held_here(call: &Call<'_>, key_type: i8, key: &str) -> Result<(), Refusal> {
+    let lacking = match key_type {
+        GROUP if call.broker.groups.leads(key) => return Ok(()),
+        GROUP => return Err(ErrorCode::CoordinatorNotAvailable.into()),
+        TRANSACTION => "Tierlog does not support transactions.",
+        SHARE => "Tierlog does not support share groups.",
+        _ => "The key's type is unknown.",
+    };
+    Err(Refusal::new(ErrorCode::InvalidRequest, lacking))
+}

@@ -1,0 +1,123 @@
+//! OffsetFetch reads a group's offsets back. v2 can ask for all of them and moves the error from
+//! the partitions to the top, v5 adds leader epochs, and v8 asks about several groups.
+//!
+//! A group or a stored offset is answered once, however often it is named. Otherwise four bytes of
+//! request could call up kilobytes of metadata, a million times over.
+
+use std::collections::HashSet;
+
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::offset_fetch_response::{
+    OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponsePartitions,
+    OffsetFetchResponseTopic, OffsetFetchResponseTopics,
+};
+use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse, TopicName};
+use tierlog_coordinator::groups::{Committed, OffsetsView};
+use tierlog_protocol::ErrorCode;
+
+use super::{Call, wire};
+
+/// Topics with their partitions, in a shape that all versions share.
+type Wanted = Vec<(TopicName, Vec<i32>)>;
+
+pub async fn handle(call: &Call<'_>, request: OffsetFetchRequest) -> OffsetFetchResponse {
+    if call.version < 8 {
+        return answer_one_group(call, request).await;
+    }
+    let (mut groups, mut seen) = (Vec::new(), HashSet::new());
+    for group in request.groups {
+        if seen.insert(group.group_id.clone()) {
+            groups.push(answer_group(call, group).await);
+        }
+    }
+    OffsetFetchResponse::default().with_groups(groups)
+}
+
+async fn answer_group(call: &Call<'_>, asked: OffsetFetchRequestGroup) -> OffsetFetchResponseGroup {
+    let wanted = asked
+        .topics
+        .map(|topics| topics.into_iter().map(|it| (it.name, it.partition_indexes)).collect());
+    let topics = fetch(call, &asked.group_id, wanted.as_ref()).await;
+    let answer = OffsetFetchResponseGroup::default().with_group_id(asked.group_id);
+    match topics {
+        Ok(topics) => answer.with_topics(topics),
+        Err(error) => answer.with_error_code(error.code()),
+    }
+}
+
+async fn answer_one_group(call: &Call<'_>, asked: OffsetFetchRequest) -> OffsetFetchResponse {
+    let wanted = asked
+        .topics
+        .map(|topics| topics.into_iter().map(|it| (it.name, it.partition_indexes)).collect());
+    let topics = match fetch(call, &asked.group_id, wanted.as_ref()).await {
+        Ok(topics) => topics,
+        Err(error) if call.version >= 2 => {
+            return OffsetFetchResponse::default().with_error_code(error.code());
+        }
+        Err(error) => {
+            let refused = |index| partition(index, None).with_error_code(error.code());
+            let topics = wanted.into_iter().flatten();
+            topics.map(|(name, indexes)| topic(name, indexes.into_iter().map(refused))).collect()
+        }
+    };
+    OffsetFetchResponse::default().with_topics(topics.into_iter().map(in_old_layout).collect())
+}
+
+/// Without `wanted`, every offset that the group has.
+async fn fetch(
+    call: &Call<'_>,
+    group: &str,
+    wanted: Option<&Wanted>,
+) -> Result<Vec<OffsetFetchResponseTopics>, ErrorCode> {
+    let read =
+        |offsets: OffsetsView| wanted.map_or_else(|| all(offsets), |wanted| some(offsets, wanted));
+    call.broker.groups.ask(group, |groups, step| Ok(read(groups.offsets(step, group)))).await
+}
+
+fn all(offsets: OffsetsView) -> Vec<OffsetFetchResponseTopics> {
+    let offsets = Vec::from_iter(offsets.iter());
+    let topics = offsets.chunk_by(|a, b| a.0 == b.0).map(|same_topic| {
+        let partitions =
+            same_topic.iter().map(|&(_, index, committed)| partition(index, Some(committed)));
+        topic(wire::text(same_topic[0].0).into(), partitions)
+    });
+    topics.collect()
+}
+
+fn some(offsets: OffsetsView, wanted: &Wanted) -> Vec<OffsetFetchResponseTopics> {
+    let mut seen = HashSet::new();
+    let topics = wanted.iter().map(|(name, indexes)| {
+        let found = indexes.iter().map(|&index| (index, offsets.get(name, index)));
+        let fresh =
+            found.filter(|&(index, committed)| committed.is_none() || seen.insert((name, index)));
+        topic(name.clone(), fresh.map(|(index, committed)| partition(index, committed)))
+    });
+    topics.collect()
+}
+
+fn topic(
+    name: TopicName,
+    partitions: impl Iterator<Item = OffsetFetchResponsePartitions>,
+) -> OffsetFetchResponseTopics {
+    OffsetFetchResponseTopics::default().with_name(name).with_partitions(partitions.collect())
+}
+
+fn partition(index: i32, committed: Option<&Committed>) -> OffsetFetchResponsePartitions {
+    OffsetFetchResponsePartitions::default()
+        .with_partition_index(index)
+        .with_committed_offset(committed.map_or(-1, |it| it.offset))
+        .with_committed_leader_epoch(wire::epoch(committed.and_then(|it| it.leader_epoch)))
+        .with_metadata(Some(wire::text(committed.map_or("", |it| &it.metadata))))
+}
+
+fn in_old_layout(topic: OffsetFetchResponseTopics) -> OffsetFetchResponseTopic {
+    let partitions = topic.partitions.into_iter().map(|partition| {
+        OffsetFetchResponsePartition::default()
+            .with_partition_index(partition.partition_index)
+            .with_committed_offset(partition.committed_offset)
+            .with_committed_leader_epoch(partition.committed_leader_epoch)
+            .with_metadata(partition.metadata)
+            .with_error_code(partition.error_code)
+    });
+    OffsetFetchResponseTopic::default().with_name(topic.name).with_partitions(partitions.collect())
+}

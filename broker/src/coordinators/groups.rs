@@ -1,0 +1,34 @@
+//! The group coordinator, on `__consumer_offsets`.
+
+use std::sync::Arc;
+
+use tierlog_coordinator::groups::{GroupConfig, Groups};
+use tierlog_settings::Settings;
+use tierlog_storage::Storage;
+
+use super::{Context, Coordinator};
+use crate::internal::CONSUMER_OFFSETS;
+use crate::metadata::Metadata;
+use crate::partitions::Catalog;
+
+/// Starts to load the groups that this broker leads, on the current runtime.
+pub fn start(
+    settings: &Settings,
+    storage: Arc<Storage>,
+    metadata: &Metadata,
+    catalog: &Catalog,
+) -> Coordinator<Groups> {
+    let config = GroupConfig {
+        session_timeouts: settings.group_min_session_timeout..=settings.group_max_session_timeout,
+        initial_rebalance_delay: settings.group_initial_rebalance_delay,
+        max_size: settings.group_max_size,
+        max_offset_metadata: settings.offset_metadata_max_bytes,
+        offsets_retention: settings.offsets_retention,
+        retention_check_interval: settings.offsets_retention_check_interval,
+    };
+    let new_machine = Box::new(move || Groups::new(config.clone(), fastrand::u64(..)));
+    let context = Context { storage, image: metadata.subscribe(), new_machine };
+    let coordinator = Coordinator::new(CONSUMER_OFFSETS, context);
+    coordinator.take_office(catalog);
+    coordinator
+}

@@ -1,0 +1,165 @@
+//! The one runtime beneath all coordinators.
+//!
+//! A [`Coordinator`] keeps a [`Shard`] for each partition of its internal topic that this broker
+//! leads. A shard joins one [`Machine`] to that partition's log.
+
+pub mod groups;
+mod records;
+mod shard;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use tierlog_coordinator::{Machine, Step, Topic, Topics, Waiter, partition_for};
+use tierlog_protocol::{ErrorCode, LeaderEpoch};
+use tierlog_storage::Storage;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::broker::Broker;
+use crate::metadata::Image;
+use crate::partitions::Catalog;
+use shard::Shard;
+
+pub struct Coordinator<M: Machine> {
+    topic: &'static str,
+    context: Arc<Context<M>>,
+    /// By partition. `None` where another broker leads.
+    terms: RwLock<Vec<Option<Term<M>>>>,
+}
+
+/// What the shards of a coordinator share.
+struct Context<M> {
+    storage: Arc<Storage>,
+    image: watch::Receiver<Arc<Image>>,
+    new_machine: Box<dyn Fn() -> M + Send + Sync>,
+}
+
+/// A shard for the length of one leader epoch.
+struct Term<M: Machine> {
+    epoch: LeaderEpoch,
+    shard: Arc<Shard<M>>,
+    _driver: AbortOnDropHandle<()>,
+}
+
+impl<M: Machine> Drop for Term<M> {
+    fn drop(&mut self) {
+        self.shard.close();
+    }
+}
+
+impl<M: Machine> Coordinator<M> {
+    /// Leads nothing until it is first shown a catalog.
+    fn new(topic: &'static str, context: Context<M>) -> Self {
+        Self { topic, context: Arc::new(context), terms: RwLock::default() }
+    }
+
+    /// Runs one step on the machine that holds `key`, and returns once all that it saw is durable.
+    pub async fn ask<T>(
+        &self,
+        key: &str,
+        act: impl FnOnce(&mut M, &mut Step<M::Record>) -> Result<T, ErrorCode>,
+    ) -> Result<T, ErrorCode> {
+        self.shard(key)?.ask(act).await?
+    }
+
+    /// As [`Self::ask`], for a request that the machine may answer in a later step.
+    pub async fn park<T: Send + 'static>(
+        &self,
+        key: &str,
+        act: impl FnOnce(&mut M, &mut Step<M::Record>, Waiter<T>) -> Result<(), ErrorCode>,
+    ) -> Result<T, ErrorCode> {
+        self.shard(key)?.park(act).await
+    }
+
+    /// Asks every machine on this broker. One that is not serving fails the whole.
+    pub async fn ask_all<T>(&self, read: impl Fn(&M) -> T) -> Result<Vec<T>, ErrorCode> {
+        let mut answers = Vec::new();
+        for shard in self.shards() {
+            answers.push(shard.ask(|machine, _| read(machine)).await?);
+        }
+        Ok(answers)
+    }
+
+    /// Looks at the machines that are serving, durable or not. Returns how many are not.
+    pub fn inspect(&self, mut look: impl FnMut(&M)) -> usize {
+        self.shards().iter().filter(|shard| shard.inspect(&mut look).is_err()).count()
+    }
+
+    pub fn leads(&self, key: &str) -> bool {
+        self.shard(key).is_ok()
+    }
+
+    fn shard(&self, key: &str) -> Result<Arc<Shard<M>>, ErrorCode> {
+        let terms = self.terms.read();
+        let count =
+            NonZeroU32::new(terms.len() as u32).ok_or(ErrorCode::CoordinatorNotAvailable)?;
+        let term = terms[partition_for(key, count) as usize].as_ref();
+        term.map(|term| term.shard.clone()).ok_or(ErrorCode::NotCoordinator)
+    }
+
+    fn shards(&self) -> Vec<Arc<Shard<M>>> {
+        self.terms.read().iter().flatten().map(|term| term.shard.clone()).collect()
+    }
+
+    /// Begins and ends terms to match `catalog`. Their tasks run on the current runtime.
+    fn take_office(&self, catalog: &Catalog) {
+        let Ok(hosted) = catalog.by_name(self.topic) else { return };
+        let mut terms = self.terms.write();
+        terms.resize_with(hosted.topic.partitions.len(), || None);
+        for (partition, term) in (0..).zip(terms.iter_mut()) {
+            let led = hosted.led(partition).ok().map(|log| (log, hosted.epoch(log)));
+            if term.as_ref().map(|term| term.epoch) == led.map(|(_, epoch)| epoch) {
+                continue;
+            }
+            // The old machine must stop writing before the new one starts to read.
+            *term = None;
+            *term = led.map(|(log, epoch)| {
+                let shard = Shard::new(log.clone(), self.context.clone());
+                let driver = AbortOnDropHandle::new(tokio::spawn(shard.clone().drive()));
+                Term { epoch, shard, _driver: driver }
+            });
+        }
+    }
+
+    fn follow(&self, catalog: &Catalog, a_topic_is_gone: bool) {
+        self.take_office(catalog);
+        if a_topic_is_gone {
+            self.shards().iter().for_each(|shard| shard.forget_deleted_topics());
+        }
+    }
+}
+
+impl<M: Machine> fmt::Debug for Coordinator<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Coordinator({})", self.topic)
+    }
+}
+
+/// Keeps the coordinators in step with the metadata.
+pub async fn run(broker: Arc<Broker>) {
+    let mut seen = broker.partitions.catalog();
+    let mut changes = broker.metadata.subscribe();
+    loop {
+        broker.partitions.refresh(&broker.metadata);
+        let catalog = broker.partitions.catalog();
+        // A topic that came and went unseen leaves its offsets hidden, until the next deletion or load.
+        let a_topic_is_gone = seen.image.topics().any(|topic| catalog.by_id(topic.id).is_err());
+        broker.groups.follow(&catalog, a_topic_is_gone);
+        seen = catalog;
+        if changes.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+impl Topics for Image {
+    fn find(&self, name: &str) -> Option<Topic> {
+        self.topic(name)
+            .map(|topic| Topic { id: topic.id, partitions: topic.partitions.len() as u32 })
+    }
+}
