@@ -1,0 +1,66 @@
+//! A valid request for every API, about things that exist, so that a mutant reaches its handler.
+
+use tierlog_tests::client::connection::encode;
+use tierlog_tests::prelude::*;
+use tierlog_tests::request::SET;
+
+pub struct Samples {
+    partition: Partition,
+    member: Member,
+}
+
+impl Samples {
+    pub fn new(client: &mut Client) -> Self {
+        let partition = client.new_partition(&[]);
+        client.append(&partition, Batch::of(&["a", "b"]));
+        Self { partition, member: Group::new(client).with_one_member() }
+    }
+
+    /// A frame without its length. Its size depends only on `api` and `version`.
+    pub fn frame(&self, api: ApiKey, version: i16) -> Vec<u8> {
+        let Self { partition, member } = self;
+        let (topic, group) = (&partition.topic.name, &member.group);
+        let settings = &[("retention.ms", "86400000")];
+        let new_topic = request::creatable(&Topic::absent().name, 1, settings);
+        // A new group keeps no join waiting, and takes a commit from anyone.
+        let new_group = GroupId(unique("group"));
+        let first_join = member.join_request().with_member_id(text(""));
+
+        macro_rules! frames {
+            ($($api:ident => $request:expr,)*) => {
+                match api {
+                    $(ApiKey::$api => encode(&$request, version, 1),)*
+                    _ => panic!("{api:?} is advertised, so it needs a sample"),
+                }
+            };
+        }
+        frames! {
+            ApiVersions => request::api_versions(),
+            Metadata => request::metadata([topic], version < 4),
+            DescribeCluster => DescribeClusterRequest::default(),
+            Produce => request::produce(partition, Batch::of(&["a"]).encode()),
+            Fetch => request::fetch(&[(partition, 0)]),
+            ListOffsets => request::list_offsets(partition, 1),
+            OffsetForLeaderEpoch => request::offset_for_leader_epoch(partition, 0),
+            InitProducerId => request::init_producer_id(),
+            DeleteRecords => request::delete_records(partition, 1),
+            CreateTopics => request::create_topics([new_topic]),
+            CreatePartitions => request::create_partitions(&[(topic, 2)]),
+            DeleteTopics => request::delete_topics(&[topic], version),
+            DescribeConfigs => request::describe_configs(&[topic]),
+            AlterConfigs => request::alter_configs(topic, settings),
+            IncrementalAlterConfigs => request::incremental_alter_configs(topic, SET, settings),
+            FindCoordinator => request::find_coordinator(group, version),
+            JoinGroup => first_join.with_group_id(new_group),
+            SyncGroup => member.sync_request(&[(member.id.clone(), "share".into())]),
+            Heartbeat => member.heartbeat_request(),
+            LeaveGroup => member.leave_request(version),
+            OffsetCommit => request::offset_commit(&new_group, partition, &Committed::at(1)),
+            OffsetFetch => request::offset_fetch(group, Some((topic, &[0])), version),
+            OffsetDelete => request::offset_delete(group, partition),
+            DescribeGroups => request::describe_group(group),
+            ListGroups => ListGroupsRequest::default(),
+            DeleteGroups => request::delete_group(group),
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Tests of the `tierlog` binary from outside. They are one program, so that they link once.
+
+mod durability;
+mod expiry;
+mod hostile;
+mod metering;
+mod operator;
+mod rules;
+mod tiering;
+mod wire;

@@ -1,0 +1,6 @@
+//! What an operator sees: starting, configuring, watching and stopping.
+
+mod endpoints;
+mod refusals;
+mod settings;
+mod stopping;

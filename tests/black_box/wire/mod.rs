@@ -1,0 +1,21 @@
+//! What any Kafka broker does. These tests pass on Apache Kafka too; the crate's README says how.
+//!
+//! They may share a broker, so each uses names of its own and none restarts or reconfigures it.
+
+mod configs;
+mod epochs;
+mod fetch;
+mod group_admin;
+mod group_offsets;
+mod handshake;
+mod idempotence;
+mod list_offsets;
+mod membership;
+mod metadata;
+mod produce;
+mod rebalance;
+mod retention;
+mod static_members;
+mod timestamps;
+mod topics;
+mod validation;
