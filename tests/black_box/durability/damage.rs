@@ -128,9 +128,10 @@ fn assert_no_record_is_deleted(damage: impl Fn(&Path)) {
     client.fill(&partition, 10);
     eventually(|| client.search(&partition, request::LATEST_TIERED).0, 7);
     broker.stop();
-    let mut records = files::fingerprint(&broker.prefix(&partition.topic));
-    records.extend(files::fingerprint(&broker.log_dir(&partition)));
-    records.retain(|path, _| path.extension().is_none_or(|it| it != "index"));
+    let objects = files::below(&broker.prefix(&partition.topic).join("0/segments"));
+    let holders = [objects, broker.segments(&partition)].concat();
+    assert_eq!(holders.len(), 5);
+    let before = files::fingerprint(&broker.data_dir());
 
     damage(&broker.data_dir());
     match broker.try_boot(&mut broker.command()) {
@@ -143,9 +144,9 @@ fn assert_no_record_is_deleted(damage: impl Fn(&Path)) {
             broker.stop();
         }
     }
-    let remaining = files::fingerprint(&broker.data_dir());
-    for (path, content) in &records {
-        assert_eq!(remaining.get(path), Some(content), "{}", path.display());
+    let after = files::fingerprint(&broker.data_dir());
+    for path in &holders {
+        assert_eq!(after.get(path), before.get(path), "{}", path.display());
     }
 }
 
