@@ -1,7 +1,7 @@
 //! A contender's running process, and the clean state that each trial starts from.
 
 use std::fs::{self, File};
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Child, Stdio};
 
@@ -37,7 +37,7 @@ impl Broker {
         let child = command.spawn().with_context(|| format!("cannot run {command:?}"))?;
 
         let mut broker = Self { contender, gauge: Gauge::new(child.id()), address, child, data };
-        wait_for("it to listen", || broker.is_listening())
+        wait_for("it to be ready", || broker.is_ready(&log_path))
             .with_context(|| format!("{contender} did not start; see {}", log_path.display()))?;
         Ok(broker)
     }
@@ -64,10 +64,10 @@ impl Broker {
         Ok(())
     }
 
-    fn is_listening(&mut self) -> Result<bool> {
+    fn is_ready(&mut self, log: &Path) -> Result<bool> {
         match self.child.try_wait()? {
             Some(status) => bail!("it ended with {status}"),
-            None => Ok(TcpStream::connect(self.address).is_ok()),
+            None => Ok(fs::read_to_string(log)?.contains(self.contender.ready_message())),
         }
     }
 }

@@ -2,12 +2,16 @@
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::programs;
+
+/// Below those that the kernel hands out, so nobody is given ours while a broker starts.
+const PORTS: Range<u16> = 20_000..32_768;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Contender {
@@ -26,6 +30,14 @@ impl Contender {
             Self::Kafka => kafka(folder),
             Self::Caching => tierlog(folder, &["log.write.caching=true"]),
             Self::Durable => tierlog(folder, &[]),
+        }
+    }
+
+    /// What it prints once it serves. An open port would not prove that the port is its own.
+    pub fn ready_message(self) -> &'static str {
+        match self {
+            Self::Kafka => "Kafka Server started",
+            Self::Caching | Self::Durable => "Tierlog is ready",
         }
     }
 }
@@ -62,7 +74,8 @@ fn tierlog(folder: &Path, settings: &[&str]) -> Result<(Command, SocketAddr)> {
 }
 
 fn free_addresses() -> Result<[SocketAddr; 2]> {
-    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    let (first, second) = (bind()?, bind()?);
-    Ok([first.local_addr()?, second.local_addr()?])
+    let ports = fastrand::u16(PORTS)..PORTS.end;
+    let addresses = ports.chain(PORTS).map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    let mut free = addresses.filter(|address| TcpListener::bind(address).is_ok());
+    free.next().zip(free.next()).map(Into::into).context("no free port on loopback")
 }

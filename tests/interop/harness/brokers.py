@@ -70,7 +70,7 @@ class Tierlog(Broker):
         self, data_dir: Path, flags: Sequence[str] = (), env: Mapping[str, str] | None = None
     ) -> None:
         self.data_dir = data_dir
-        self.address = self._http = f"{HOST}:0"
+        self.address = f"{HOST}:{free_ports(1)[0]}"
         self._flags = flags
         self._env = env
 
@@ -107,7 +107,7 @@ class Kafka(Broker):
         return Process([TOOLS / "kafka-server", self._folder, *map(str, self._ports)])
 
     def _await_ready(self) -> None:
-        self._process.await_port(self._ports[0])
+        wait_for("Kafka to start", lambda: "Kafka Server started" in self._process.output())
 
     def _partition_folder(self, topic: str, partition: int) -> Path:
         return self._folder / "logs" / f"{topic}-{partition}"

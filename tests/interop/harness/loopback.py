@@ -1,17 +1,27 @@
-"""Ports for servers that cannot report one of their own choosing."""
+"""Ports for servers that restart, or that cannot report a port of their own choosing."""
 
+import random
 import socket
-from contextlib import ExitStack
+from itertools import islice
 
 HOST = "127.0.0.1"
 
+# Below those that the kernel hands out, so nobody is given ours while its server is not up.
+PORTS = range(20_000, 32_768)
+
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as held:
-        listeners = [held.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in listeners]
+    return list(islice(filter(_is_free, random.sample(PORTS, 100)), count))
 
 
 def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return False
+    return True
