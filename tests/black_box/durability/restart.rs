@@ -112,12 +112,13 @@ fn a_producers_last_five_batches_are_remembered() {
         let mut client = broker.connect();
         let (partition, producer) = (client.new_partition(SMALL_SEGMENTS), client.new_producer());
         let batch = |sequence| Batch::of(&[&"x".repeat(6000)]).by(producer.with_epoch(1), sequence);
-        let sent = [0, 1, 2, 3, 4].map(|sequence| client.append(&partition, batch(sequence)));
+        let send_five = |client: &mut Client| {
+            [0, 1, 2, 3, 4].map(|sequence| client.produce(&partition, &batch(sequence)).unwrap())
+        };
+        let offsets = send_five(&mut client);
 
         let mut client = interrupt(broker);
-        for retry in &sent {
-            assert_eq!(client.produce(&partition, retry), Ok(retry.base_offset));
-        }
+        assert_eq!(send_five(&mut client), offsets);
         let fenced = Batch::of(&["a"]).by(producer, 5);
         assert_eq!(client.produce(&partition, &fenced), Err(InvalidProducerEpoch));
         assert_eq!(client.produce(&partition, &batch(6)), Err(OutOfOrderSequenceNumber));
