@@ -216,6 +216,7 @@ impl Storage {
     /// Makes one commit of what is queued. Returns `false` if nothing was, or the ring is full.
     pub(crate) fn commit(&self, writer: &mut Writer) -> Result<bool, Fault> {
         let Shared { journal, time, stats, .. } = &*self.shared;
+        self.shared.require_healthy()?;
         let written =
             writer.commit(journal, || time.now()).map_err(|fault| self.shared.fail(fault))?;
         stats.journal_commits.add(u64::from(written > 0));

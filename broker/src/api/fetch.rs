@@ -164,7 +164,7 @@ impl Fetch<'_> {
                 Ok(fetched) if fetched.cold && (read.at_least_one || read.max_bytes > 0) => {
                     cold.push((place, read));
                     // Its share is set aside, so that the downloads stay within the response's limit.
-                    taken += read.max_bytes.max(1);
+                    taken += read.max_bytes.min(fetched.bytes_behind as usize).max(1);
                 }
                 Ok(Fetched { records, bytes_behind, .. }) => {
                     taken += records.len();

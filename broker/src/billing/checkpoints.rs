@@ -24,7 +24,7 @@ const MIN_REWRITE_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 enum Entry {
-    Tally(Subject, Tally),
+    Tally(Subject, Box<Tally>),
     Heartbeat(Moment),
 }
 
@@ -38,7 +38,7 @@ impl Recovered {
     fn apply(&mut self, record: Record<'_>) -> Result<(), Fault> {
         let key = String::from_utf8_lossy(record.key.unwrap_or_default()).into_owned();
         match record.value.map(|mut value| FORMAT.decode(&mut value, METER_STATE)).transpose()? {
-            Some(Entry::Tally(subject, tally)) => drop(self.tallies.insert(key, (subject, tally))),
+            Some(Entry::Tally(subject, tally)) => drop(self.tallies.insert(key, (subject, *tally))),
             Some(Entry::Heartbeat(at)) => self.heartbeat = Some(at),
             None => drop(self.tallies.remove(&key)),
         }
@@ -77,8 +77,9 @@ impl Checkpoints {
         let allowance = std::mem::take(&mut self.allowance);
         let mut appender = Appender::new(&self.log, now, BatchBuilder::finish);
         for (subject, tally) in tallies {
-            let value =
-                tally.map(|tally| FORMAT.encode(&Entry::Tally(subject.clone(), tally.clone())));
+            let value = tally.map(|tally| {
+                FORMAT.encode(&Entry::Tally(subject.clone(), Box::new(tally.clone())))
+            });
             appender.push(&subject.to_string(), value.as_deref(), &[]).await?;
         }
         appender

@@ -3,6 +3,7 @@
 //! A closed period is checkpointed before its rows are written, and forgotten only after. So a
 //! crash may repeat a row, with the same id and bytes, but can neither lose nor alter one.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -62,14 +63,17 @@ impl Ledger {
         }
     }
 
-    /// One round. What it fails to write stays in the meters, for the next.
+    /// Brings the books up to date. What it fails to write stays in the meters, for the next call.
     pub async fn keep(&self) {
-        if let Err(error) = self.try_keep().await {
+        // A second round notes at once what the first published, so that a stop rarely repeats it.
+        let rounds = async { anyhow::Ok(self.round().await? && self.round().await?) };
+        if let Err(error) = rounds.await {
             tracing::error!("cannot write the ledger, and will try again: {error:#}");
         }
     }
 
-    async fn try_keep(&self) -> Result<()> {
+    /// Returns whether it published any row.
+    pub(super) async fn round(&self) -> Result<bool> {
         let mut checkpoints = self.checkpoints.lock().await;
         let (now, all) = (self.time.now(), checkpoints.wants_all());
         let take = |(subject, meter): (Subject, Meter)| {
@@ -96,7 +100,7 @@ impl Ledger {
                 meter.published(tally.open().0);
             }
         }
-        Ok(())
+        Ok(appender.first.is_some())
     }
 
     async fn publish(
@@ -105,8 +109,7 @@ impl Ledger {
         subject: &Subject,
         tally: &Tally,
     ) -> Result<()> {
-        let mut closed = tally.closed();
-        while let Some((start, usage)) = closed.next() {
+        for (start, usage) in tally.closed() {
             for row in Row::of(subject, self.meters.node, start, self.cluster.meter_period, usage) {
                 let headers = row.headers(self.cluster.id);
                 let headers = headers
@@ -119,22 +122,14 @@ impl Ledger {
     }
 }
 
-fn resume_meters(
-    Recovered { mut tallies, heartbeat }: Recovered,
-    storage: &Storage,
-    meters: &Meters,
-) {
+fn resume_meters(Recovered { tallies, heartbeat }: Recovered, storage: &Storage, meters: &Meters) {
     let last_seen = heartbeat.unwrap_or(Moment::MIN);
-    let mut logs = storage
-        .logs()
-        .into_iter()
-        .map(|log| (log.id(), log))
-        .collect::<std::collections::BTreeMap<_, _>>();
+    let mut logs = storage.logs().into_iter().map(|log| (log.id(), log)).collect::<HashMap<_, _>>();
     let stop = |tally: &mut Tally| {
         tally.set(last_seen, Levels { appended: tally.levels().appended, ..Levels::default() })
     };
 
-    while let Some((_, (subject, tally))) = tallies.pop_first() {
+    for (subject, tally) in tallies.into_values() {
         match subject {
             // Bytes go on accruing while a broker is down, but the broker's own time does not.
             Subject::Broker(_) => meters.own().resume(Some(tally), |tally| {

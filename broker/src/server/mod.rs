@@ -20,6 +20,7 @@ use crate::data_dir::DataDir;
 use crate::http::Http;
 use crate::net::{self, Gate, Listener};
 use crate::{coordinators, reaper};
+pub use boot::boot;
 
 /// How long requests that are under way get to finish when the broker stops.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -53,7 +54,7 @@ impl Server {
         let listeners = settings.listeners.iter().map(bind).collect::<Result<Vec<_>>>()?;
         let http =
             background.block_on(async { Http::serve(net::bind(&settings.http, "HTTP").await?) })?;
-        let (broker, workers) = background.block_on(boot::boot(settings, &mut dir, clock))?;
+        let (broker, workers) = background.block_on(boot(settings, &mut dir, clock))?;
 
         let mut chores = JoinSet::new();
         chores.spawn_on(

@@ -90,6 +90,7 @@ fn a_bad_batch_gets_kafkas_error_code() {
         ("a flipped bit", flipped.into(), ErrorCode::CorruptMessage),
         ("no batch", Bytes::new(), ErrorCode::InvalidRecord),
         ("two batches", good.repeat(2).into(), ErrorCode::InvalidRecord),
+        ("a base offset", with_field(at::BASE_OFFSET, &[1]), ErrorCode::InvalidRecord),
         ("an old format", with_field(at::MAGIC, &[1]), ErrorCode::InvalidRecord),
         ("a control batch", with_field(at::ATTRIBUTES, &[0, 0x20]), ErrorCode::InvalidRecord),
         (

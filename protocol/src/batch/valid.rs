@@ -50,7 +50,6 @@ impl ValidBatch {
         // A client cannot claim the broker's time for its records.
         let attributes = batch.header.attributes() & !attribute::LOG_APPEND_TIME;
         valid.set(at::ATTRIBUTES, &attributes.to_be_bytes());
-        valid.set(at::BASE_OFFSET, &[0; 8]);
 
         let newest = check_records(valid.batch(), rules)?;
         if rules.log_append_time.is_some() {
@@ -104,6 +103,7 @@ fn check_header(header: Header<'_>, size: usize, rules: &Rules) -> Result<(), Ba
     if size > rules.max_bytes {
         return Err(BatchError::TooLarge { size, limit: rules.max_bytes });
     }
+    require(header.0.starts_with(&[0; 8]), "the base offset of a produced batch must be zero")?;
     let count = header.record_count();
     require(0 < count.cast_signed(), "the batch holds no records")?;
     require(

@@ -145,3 +145,15 @@ impl Journal {
         drop(changes);
     }
 }
+
+#[cfg(test)]
+impl Journal {
+    pub fn is_full(&self) -> bool {
+        let queue = self.queue.lock();
+        queue.next.room(queue.oldest) == 0
+    }
+
+    pub fn has_queued_trim(&self) -> bool {
+        self.queue.lock().changes.iter().any(|(_, change)| matches!(change, Change::Trim { .. }))
+    }
+}

@@ -65,7 +65,10 @@ impl Log {
         state.history.apply(now, batch.header());
         let (appended, end) = (state.appended(Written::of(batch.header())), state.end());
         if state.config.write_caching {
-            self.raise_high_watermark(state, now, end);
+            // Batches from before the setting changed must still wait for their sync.
+            if state.journaled <= state.high_watermark {
+                self.raise_high_watermark(state, now, end);
+            }
         } else {
             let follows_cached = state.journaled.max(state.synced) < before;
             state.journaled = end;
@@ -104,7 +107,10 @@ impl Log {
 
     /// The journal holds everything up to `end`.
     pub(crate) fn confirm_append(&self, now: Moment, end: Mark) {
-        self.raise_high_watermark(&mut self.state.lock(), now, end);
+        let mut state = self.state.lock();
+        // Whatever follows the last journaled batch was cached, and only waited for it.
+        let end = if end == state.journaled { state.end() } else { end };
+        self.raise_high_watermark(&mut state, now, end);
     }
 
     /// Seals the active segment. The next one's file is made at once, because its presence is what

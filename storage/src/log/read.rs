@@ -31,7 +31,8 @@ pub struct Fetched {
     /// Whole batches of one segment.
     pub records: Bytes,
     pub watermarks: Watermarks,
-    /// Whether they are from the bucket. [`Log::read_local`] then leaves `records` empty.
+    /// Whether they are from the bucket. [`Log::read_local`] then leaves `records` empty, and gives
+    /// as `bytes_behind` the most that [`Log::read`] could return.
     pub cold: bool,
     /// How many readable bytes follow the records.
     pub bytes_behind: u64,
@@ -77,8 +78,8 @@ impl View {
         Fetched { records, watermarks: self.watermarks, cold, bytes_behind, bytes_before }
     }
 
-    fn nothing(self, cold: bool) -> Fetched {
-        self.fetched(&Summary::empty(self.high_watermark), 0, Bytes::new(), cold)
+    fn nothing(self) -> Fetched {
+        self.fetched(&Summary::empty(self.high_watermark), 0, Bytes::new(), false)
     }
 }
 
@@ -121,8 +122,16 @@ impl Log {
         if let Some(watcher) = watcher {
             state.watch(watcher);
         }
-        if read.offset >= view.watermarks.high || read.offset < state.bounds.local_start.offset {
-            return Ok(Some(view.nothing(read.offset < view.watermarks.high)));
+        if read.offset >= view.watermarks.high {
+            return Ok(Some(view.nothing()));
+        }
+        if read.offset < state.bounds.local_start.offset {
+            let remote = state
+                .manifest
+                .as_ref()
+                .and_then(|manifest| manifest.segments_from(read.offset).next());
+            let bytes_behind = remote.map_or(u64::MAX, |segment| segment.summary.size() as u64);
+            return Ok(Some(Fetched { cold: true, bytes_behind, ..view.nothing() }));
         }
         let segment =
             state.sealed_at(read.offset).map_or(state.active.summary, |sealed| sealed.summary);

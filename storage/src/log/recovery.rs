@@ -110,6 +110,9 @@ impl Recovery<'_> {
             let (start, base) = (state.end(), state.end().offset);
             let stat = self.segments.contains(&base).then(|| self.stat(base)).transpose()?;
             let described = self.described(start)?;
+            if described.is_some() && stat.is_none() {
+                return Err(Fault::damaged(self.path(base, LOG_SUFFIX).display(), "it is missing"));
+            }
             if let (Some(summary), Some(stat)) = (described, stat)
                 && summary.size() as u64 == stat.length
                 && self.segments.contains(&summary.end.offset)

@@ -196,7 +196,7 @@ impl Log {
             stats.uploaded_bytes.add(parts.iter().map(|part| part.len() as u64).sum());
             Ok::<_, Fault>(())
         };
-        let puts: Vec<_> = upload.segments.iter().map(|segment| put(segment)).collect();
+        let puts: Vec<_> = upload.segments.iter().map(put).collect();
         let outcomes = join_all(puts).await;
         let mut failed = outcomes.iter().map(Result::is_err);
         upload.segments.retain(|_| failed.next() == Some(true));

@@ -1,1 +1,7 @@
+//! Storage as a whole, on a simulated disk, with each commit and checkpoint taken by hand.
 
+mod faults;
+mod power_cuts;
+mod reading;
+pub mod rig;
+mod tiering;

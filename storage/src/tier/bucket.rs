@@ -157,7 +157,7 @@ impl Bucket {
             Ok(()) | Err(Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(fault("delete", &key, error)),
         };
-        let deletes: Vec<_> = keys.into_iter().map(|key| delete(key)).collect();
+        let deletes: Vec<_> = keys.into_iter().map(delete).collect();
         futures::stream::iter(deletes).buffer_unordered(PARALLEL_DELETES).try_collect().await
     }
 

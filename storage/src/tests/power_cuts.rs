@@ -1,0 +1,242 @@
+//! Seeded runs of random work, each ended by a power cut and checked against what was promised.
+//!
+//! Every log has one idempotent producer whose sequences equal its offsets. So a record that is
+//! lost, repeated or moved shows as a batch in the wrong place.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use tierlog_protocol::Offset;
+use tierlog_protocol::batch::{Header, ValidBatch};
+
+use super::rig::{CONFIG, Rig, START, TIERED, batch_of, spec};
+use crate::log::Flush;
+use crate::{AppendError, Fault, LogConfig, ReadError, Retention};
+
+const SEEDS: u64 = 1000;
+const CRASHES_PER_SEED: usize = 3;
+
+/// What a log's clients know.
+#[derive(Default)]
+struct Model {
+    sent: Vec<ValidBatch>,
+    /// The end of what `acks=all` acknowledged or a consumer saw, without write caching.
+    promised: Offset,
+    /// The ends of journaled batches that have not been promised yet.
+    journaled: Vec<Offset>,
+    /// The start that was confirmed, and the greatest that was asked for.
+    start: Offset,
+    asked_start: Offset,
+}
+
+impl Model {
+    fn end(&self) -> Offset {
+        self.sent.last().map_or(Offset::ZERO, |batch| batch.header().end_offset())
+    }
+}
+
+struct Run {
+    rig: Rig,
+    random: Rng,
+    models: [Model; 3],
+    topics: u128,
+    /// How often the run reached what the test is meant to cover.
+    wraps: usize,
+    lost_tails: usize,
+}
+
+/// The power went.
+struct Interrupted;
+
+impl From<Fault> for Interrupted {
+    fn from(fault: Fault) -> Self {
+        assert!(matches!(fault, Fault::Disk(_)), "{fault}");
+        Self
+    }
+}
+
+impl Run {
+    fn new(seed: u64) -> Self {
+        let limited =
+            LogConfig { retention: Retention { age: None, bytes: Some(40 << 10) }, ..TIERED };
+        let rig = Rig::new(&[CONFIG, TIERED, limited]);
+        Self {
+            rig,
+            random: Rng::with_seed(seed),
+            models: Default::default(),
+            topics: 3,
+            wraps: 0,
+            lost_tails: 0,
+        }
+    }
+
+    /// Works until the fuse blows, crashes, and checks what is left. The last crash cuts the power.
+    fn live_and_die(&mut self, last: bool) -> Result<(), String> {
+        self.rig.disk.machine().fuse = Some(self.random.u32(..250));
+        while self.step().is_ok() {
+            self.note_promises();
+        }
+        assert!(self.rig.disk.machine().off, "a step failed while the power was on");
+        let cursor = self.rig.storage().shared.journal.cursor();
+        self.wraps += usize::from(cursor.written > cursor.capacity);
+
+        // Recovery itself may be cut short, any number of times.
+        loop {
+            if last || self.random.u8(..4) > 0 {
+                self.rig.disk.cut_power(&mut self.random);
+            }
+            self.rig.disk.restart();
+            self.rig.disk.machine().fuse = self.random.bool().then(|| self.random.u32(..30));
+            self.rig.journal_bytes = self.random.u64(8..32) << 12;
+            match self.rig.start() {
+                Ok(()) => break,
+                Err(_) if self.rig.disk.machine().off => {}
+                Err(fault) => return Err(fault.to_string()),
+            }
+        }
+        self.rig.disk.restart();
+        (0..3).try_for_each(|number| {
+            self.check(number).map_err(|broken| format!("log {number}: {broken}"))
+        })
+    }
+
+    fn step(&mut self) -> Result<(), Interrupted> {
+        let number = self.random.usize(..3);
+        match self.random.u8(..100) {
+            // acks=0 and acks=1 do not wait, and so leave their commit to a later step.
+            0..35 => self.append(number)?,
+            35..60 => {
+                self.append(number)?;
+                self.rig.commit_all()?;
+            }
+            60..72 => drop(self.rig.commit()?),
+            72..75 => self.rig.storage().checkpoint(Flush::Journaled)?,
+            75..78 => self.rig.storage().checkpoint(Flush::Everything)?,
+            78..90 => self.rig.tend(number)?,
+            90..95 => self.delete_records(number)?,
+            95..99 => Arc::make_mut(&mut self.rig.specs[number].config).write_caching ^= true,
+            _ => self.replace_topic(number)?,
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, number: usize) -> Result<(), Interrupted> {
+        let model = &mut self.models[number];
+        let size = [10, 300, 3000, 25_000][self.random.usize(..4)];
+        let mut batch = batch_of(
+            model.end().get() as i32,
+            self.random.usize(1..4),
+            self.random.usize(..size),
+            START,
+        );
+        batch.stamp(model.end(), self.rig.specs[number].epoch);
+        // A write that reports failure may still have reached the disk whole.
+        model.sent.push(batch.clone());
+        match self.rig.log(number).append(START, batch) {
+            Ok(appended) => assert_eq!(appended.end, model.end()),
+            Err(AppendError::Fault(fault)) => return Err(fault.into()),
+            Err(error) => panic!("{error}"),
+        }
+        model
+            .journaled
+            .extend((!self.rig.specs[number].config.write_caching).then_some(model.end()));
+        Ok(())
+    }
+
+    fn delete_records(&mut self, number: usize) -> Result<(), Interrupted> {
+        let log = self.rig.log(number);
+        let readable = log.status()?.watermarks;
+        let before =
+            readable.start + self.random.u32(..=readable.high.since(readable.start) as u32);
+        self.models[number].asked_start = self.models[number].asked_start.max(before);
+        match self.rig.drive(log.delete_before(before)) {
+            Ok(start) => assert_eq!(start, before),
+            Err(ReadError::Fault(fault)) => return Err(fault.into()),
+            Err(error) => panic!("{error}"),
+        }
+        Ok(())
+    }
+
+    /// Deletes a topic while the journal may still name it, and makes another.
+    fn replace_topic(&mut self, number: usize) -> Result<(), Interrupted> {
+        self.topics += 1;
+        let new = spec(self.topics, LogConfig::clone(&self.rig.specs[number].config));
+        let old = std::mem::replace(&mut self.rig.specs[number], new);
+        self.models[number] = Model::default();
+        Ok(self.rig.runtime.block_on(self.rig.storage().remove_from_disk(old.id.topic, 1))?)
+    }
+
+    fn note_promises(&mut self) {
+        for (number, model) in self.models.iter_mut().enumerate() {
+            let log = self.rig.log(number);
+            let acknowledged = model.journaled.extract_if(.., |end| log.has_committed(*end)).max();
+            model.promised = model.promised.max(acknowledged.unwrap_or_default());
+            model.start = log.status().unwrap().watermarks.start;
+        }
+    }
+
+    fn check(&mut self, number: usize) -> Result<(), String> {
+        let (log, model) = (self.rig.log(number), &mut self.models[number]);
+        let status = log.status().map_err(|fault| fault.to_string())?;
+        let (start, end) = (status.watermarks.start, status.end);
+        let require = |holds: bool, promise: &str| {
+            holds.then_some(()).ok_or(format!("{promise} (it spans {start}..{end})"))
+        };
+        require(model.promised <= end, "acknowledged records were lost")?;
+        require(model.start <= start, "deleted records came back")?;
+        let has_retention = self.rig.specs[number].config.retention != Retention::FOREVER;
+        require(has_retention || start <= model.asked_start, "records were deleted unasked")?;
+
+        self.lost_tails += usize::from(end < model.end());
+        model.sent.retain(|batch| batch.header().end_offset() <= end);
+        require(model.end() == end, "the log ends within a batch, or beyond what was sent")?;
+        let expected = model.sent.iter().filter(|batch| start < batch.header().end_offset());
+        let found = self.rig.batches(number).map_err(|error| error.to_string())?;
+        require(
+            found.iter().eq(&expected.map(|batch| batch.parts().concat()).collect::<Vec<_>>()),
+            "the batches differ",
+        )?;
+
+        // The producer never heard of its last batches, and sends them again.
+        for batch in model.sent.iter().rev().take(5) {
+            let retried = log.append(START, batch.clone()).map_err(|error| error.to_string())?;
+            require(
+                retried.base == Header::base_offset(batch.header()),
+                "a retry was stored twice",
+            )?;
+        }
+        (model.promised, model.start, model.journaled) = (end, start, Vec::new());
+        Ok(())
+    }
+}
+
+fn play(seed: u64, ignored_syncs: Option<&'static str>) -> Result<Run, String> {
+    let mut run = Run::new(seed);
+    run.rig.disk.machine().ignored_syncs = ignored_syncs;
+    for crash in 1..=CRASHES_PER_SEED {
+        run.live_and_die(crash == CRASHES_PER_SEED)
+            .map_err(|broken| format!("seed {seed}, crash {crash}: {broken}"))?;
+    }
+    Ok(run)
+}
+
+#[test]
+fn nothing_acknowledged_is_lost_or_repeated_by_a_power_cut() {
+    let (mut wraps, mut lost_tails) = (0, 0);
+    for seed in 0..SEEDS {
+        let run = play(seed, None).unwrap_or_else(|broken| panic!("{broken}"));
+        (wraps, lost_tails) = (wraps + run.wraps, lost_tails + run.lost_tails);
+    }
+    assert!(
+        wraps > 1000 && lost_tails > 1000,
+        "too tame: {wraps} journals wrapped, {lost_tails} tails were lost"
+    );
+}
+
+#[test]
+fn the_power_cuts_notice_a_missing_sync() {
+    for file in ["journal", ".log", "checkpoint.new"] {
+        let caught = (0..SEEDS).any(|seed| play(seed, Some(file)).is_err());
+        assert!(caught, "no seed failed without the sync of {file}");
+    }
+}

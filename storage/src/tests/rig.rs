@@ -1,0 +1,211 @@
+//! One broker's storage, which a test steps, breaks and restarts.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use object_store::ObjectStore;
+use object_store::memory::InMemory;
+use tierlog_protocol::batch::{self, BatchBuilder, ProducerId, Sequence, ValidBatch};
+use tierlog_protocol::{ClusterId, LeaderEpoch, Moment, Offset, PartitionId, TopicId};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::disk::simulated::SimulatedDisk;
+use crate::log::Flush;
+use crate::*;
+
+pub const START: Moment = Moment::from_millis(1_800_000_000_000);
+pub const HOUR: Duration = Duration::from_hours(1);
+
+pub const CONFIG: LogConfig = LogConfig {
+    segment_bytes: 16 << 10,
+    segment_age: Duration::MAX,
+    retention: Retention::FOREVER,
+    local_retention: Retention::FOREVER,
+    retention_grace: Duration::ZERO,
+    tiered: false,
+    tier_max_lag: Duration::MAX,
+    write_caching: false,
+    producer_expiration: Duration::MAX,
+};
+
+/// Uploads each sealed segment, and keeps none on disk.
+pub const TIERED: LogConfig =
+    LogConfig { tiered: true, local_retention: Retention { age: None, bytes: Some(0) }, ..CONFIG };
+
+pub fn offset(raw: u32) -> Offset {
+    Offset::ZERO + raw
+}
+
+/// `count` records of `size` bytes from one producer, whose sequences start at `first`.
+pub fn batch_of(first: i32, count: usize, size: usize, at: Moment) -> ValidBatch {
+    let mut builder = BatchBuilder::new(at).with_producer(ProducerId(1), 0, Sequence(first));
+    for sequence in (first..).take(count) {
+        builder.push(None, Some(&sequence.to_be_bytes().repeat(size / 4 + 1)[..size]), &[]);
+    }
+    builder.finish().unwrap()
+}
+
+pub struct Rig {
+    pub disk: SimulatedDisk,
+    pub clock: Arc<TestClock>,
+    pub objects: Arc<InMemory>,
+    pub specs: Vec<LogSpec>,
+    pub journal_bytes: u64,
+    pub runtime: Runtime,
+    storage: Option<Arc<Storage>>,
+    runs: u64,
+}
+
+impl Rig {
+    /// A running storage with a log for each of `configs`.
+    pub fn new(configs: &[LogConfig]) -> Self {
+        let mut rig = Self {
+            disk: SimulatedDisk::default(),
+            clock: Arc::new(TestClock::new(START)),
+            objects: Arc::default(),
+            specs: (0..).zip(configs).map(|(topic, config)| spec(topic, config.clone())).collect(),
+            journal_bytes: 64 << 10,
+            runtime: Builder::new_current_thread().enable_time().build().unwrap(),
+            storage: None,
+            runs: 0,
+        };
+        rig.start().unwrap();
+        rig.runtime
+            .block_on(rig.storage().bucket().claim(&rig.storage().new_meter(START)))
+            .unwrap();
+        rig
+    }
+
+    /// Drops the running storage as a crash would, and opens it again in new epochs.
+    pub fn start(&mut self) -> Result<(), Fault> {
+        (self.storage, self.runs) = (None, self.runs + 1);
+        self.specs.iter_mut().for_each(|spec| spec.epoch = spec.epoch.next());
+        let (url, cluster) = ("s3://memory".parse().unwrap(), ClusterId(Default::default()));
+        let options = Options {
+            dir: "/".into(),
+            disk: Arc::new(self.disk.clone()),
+            clock: self.clock.clone(),
+            bucket: Bucket::over(self.objects.clone(), url, cluster, self.runtime.handle().clone()),
+            journal_bytes: self.journal_bytes,
+            cache_bytes: 64 << 20,
+            meter_period: HOUR,
+            run: self.runs,
+        };
+        self.storage = Some(Arc::new(Storage::open(options, self.specs.clone())?));
+        Ok(())
+    }
+
+    pub fn storage(&self) -> &Arc<Storage> {
+        self.storage.as_ref().unwrap()
+    }
+
+    pub fn log(&self, number: usize) -> Arc<Log> {
+        self.storage().log(self.specs[number].clone())
+    }
+
+    /// Appends one record to log 0, whose sequence is its offset, and commits it.
+    pub fn produce(&self, size: usize, at: Moment) -> Appended {
+        let batch = batch_of(self.log(0).status().unwrap().end.get() as i32, 1, size, at);
+        let appended = self.log(0).append(self.clock.wall(), batch).unwrap();
+        self.commit_all().unwrap();
+        appended
+    }
+
+    pub fn produce_many(&self, count: usize, size: usize) {
+        for _ in 0..count {
+            self.produce(size, START);
+        }
+    }
+
+    pub fn commit(&self) -> Result<bool, Fault> {
+        self.storage().commit(&mut self.storage().writer.lock())
+    }
+
+    /// Commits all that is queued, with a checkpoint whenever the ring is full.
+    pub fn commit_all(&self) -> Result<(), Fault> {
+        loop {
+            while self.commit()? {}
+            if !self.storage().shared.journal.is_full() {
+                return Ok(());
+            }
+            self.storage().checkpoint(Flush::Journaled)?;
+        }
+    }
+
+    /// Runs `work`, committing whatever it submits to the journal.
+    pub fn drive<T, E: From<Fault>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let mut work = std::pin::pin!(work);
+        self.runtime.block_on(std::future::poll_fn(|context| {
+            let progress = work.as_mut().poll(context);
+            // Only on demand, so that the order of the disk's operations depends on no thread.
+            if self.storage().shared.journal.has_queued_trim() {
+                self.commit_all()?;
+            }
+            progress
+        }))
+    }
+
+    /// Does all that is due for a log, on disk and in the bucket.
+    pub fn tend(&self, number: usize) -> Result<(), Fault> {
+        let log = self.log(number);
+        self.drive(async {
+            while log.tend_disk().await? {
+                log.tend_bucket().await?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Every readable batch of a log, from both tiers.
+    pub fn batches(&self, number: usize) -> Result<Vec<Bytes>, ReadError> {
+        let (log, mut batches) = (self.log(number), Vec::new());
+        let Watermarks { start: mut offset, high } = log.status()?.watermarks;
+        while offset < high {
+            let records = self
+                .runtime
+                .block_on(log.read(Read { offset, max_bytes: 10_000, at_least_one: true }))?
+                .records;
+            let mut rest = &records[..];
+            assert!(!rest.is_empty());
+            for batch in batch::split(&records).map(Result::unwrap) {
+                batches.push(records.slice_ref(rest.split_off(..batch.header.size()).unwrap()));
+                offset = batch.header.end_offset();
+            }
+        }
+        Ok(batches)
+    }
+
+    /// The paths of log 0's files that end in `suffix`, in order.
+    pub fn files(&self, suffix: &str) -> Vec<PathBuf> {
+        let dir = PathBuf::from(format!("/logs/{}", self.specs[0].id));
+        self.disk
+            .list(&dir)
+            .unwrap()
+            .iter()
+            .filter(|name| name.ends_with(suffix))
+            .map(|name| dir.join(name))
+            .collect()
+    }
+
+    /// The bucket's objects whose keys contain `part`, in order.
+    pub fn objects(&self, part: &str) -> Vec<object_store::ObjectMeta> {
+        let all: Vec<_> = self.runtime.block_on(self.objects.list(None).try_collect()).unwrap();
+        all.into_iter().filter(|object| object.location.as_ref().contains(part)).collect()
+    }
+}
+
+pub fn spec(topic: u128, config: LogConfig) -> LogSpec {
+    let id = TopicId(format!("{topic:032x}").parse().unwrap());
+    LogSpec {
+        id: PartitionId { topic: id, index: 0 },
+        config: config.into(),
+        epoch: LeaderEpoch::FIRST,
+        created: START,
+    }
+}
