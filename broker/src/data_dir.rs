@@ -16,12 +16,20 @@ const IDENTITY_FILE: &str = "identity";
 /// What a fresh volume, or a first start that was cut short, may hold.
 const HARMLESS: [&str; 3] = ["lost+found", ".DS_Store", "identity.new"];
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Identity {
     pub cluster: ClusterId,
     pub node: NodeId,
-    /// Whether a first start has finished, and so has put the cluster's marker in a bucket.
-    pub established: bool,
+    /// `None` until a first start has finished.
+    pub bucket: Option<Home>,
+}
+
+/// The bucket that was last used.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Home {
+    pub url: String,
+    /// How many came before it.
+    pub moves: u32,
 }
 
 /// Locked for as long as this lives.
@@ -62,9 +70,9 @@ impl DataDir {
         Ok(Self { path, identity, _lock: lock })
     }
 
-    pub fn mark_established(&mut self) -> Result<()> {
-        self.identity.established = true;
-        write(&self.path, self.identity)
+    pub fn remember(&mut self, bucket: Home) -> Result<()> {
+        self.identity.bucket = Some(bucket);
+        write(&self.path, &self.identity)
     }
 }
 
@@ -77,12 +85,13 @@ fn adopt(path: &Path, node: NodeId) -> Result<Identity> {
             path.display()
         );
     }
-    let identity = Identity { cluster: ClusterId::random(), node, established: false };
-    write(path, identity)?;
-    path.parent().map(|parent| OsDisk.sync_dir(parent).ok());
+    let identity = Identity { cluster: ClusterId::random(), node, bucket: None };
+    write(path, &identity)?;
+    // A parent that cannot be read cannot be synced, and then did not gain this folder just now.
+    path.parent().map(|parent| <dyn Disk>::sync_dir(&OsDisk, parent).ok());
     Ok(identity)
 }
 
-fn write(path: &Path, identity: Identity) -> Result<()> {
-    Ok(<dyn Disk>::replace(&OsDisk, path, IDENTITY_FILE, &FORMAT.encode(&identity))?)
+fn write(path: &Path, identity: &Identity) -> Result<()> {
+    Ok(<dyn Disk>::replace(&OsDisk, path, IDENTITY_FILE, &FORMAT.encode(identity))?)
 }

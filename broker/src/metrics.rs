@@ -117,8 +117,8 @@ fn sample(broker: &Broker) -> Result<Registry> {
         .filter(|status| !matches!(status, Err(Fault::Closed)))
         .collect();
     let offline = statuses.iter().filter(|status| status.is_err()).count();
-    let untiered_since = statuses.iter().flatten().filter_map(|status| status.untiered_since).min();
-    let tier_lag = untiered_since.map(|since| time.now().since(since)).unwrap_or_default();
+    let upload_due = statuses.iter().flatten().filter_map(|status| status.upload_due).min();
+    let overdue = upload_due.map(|due| time.now().since(due)).unwrap_or_default();
     let levels: Vec<_> = logs.iter().map(|log| log.meter().levels()).collect();
     let bytes = |level: fn(&Levels) -> u64| levels.iter().map(level).sum::<u64>() as f64;
 
@@ -141,9 +141,9 @@ fn sample(broker: &Broker) -> Result<Registry> {
     gauge("local_bytes", "Bytes of segments on disk.", bytes(|levels| levels.local))?;
     gauge("remote_bytes", "Bytes in the bucket.", bytes(|levels| levels.remote))?;
     gauge(
-        "tier_lag_seconds",
-        "Age of the oldest byte that has yet to reach the bucket.",
-        tier_lag.as_secs_f64(),
+        "tier_overdue_seconds",
+        "How far the most delayed upload is past its tier.max.lag.ms.",
+        overdue.as_secs_f64(),
     )?;
     gauge(
         "clock_paused",

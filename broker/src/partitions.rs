@@ -135,6 +135,7 @@ pub fn log_specs<'a>(
     let led = (0..).zip(&topic.partitions).filter(move |(_, partition)| partition.leader == node);
     led.map(move |(index, partition)| LogSpec {
         id: PartitionId { topic: topic.id, index },
+        label: topic.name.clone(),
         config: config.clone(),
         epoch: partition.epoch,
         created: partition.created,

@@ -61,6 +61,7 @@ async fn clear_bucket(broker: &Broker, mut off_disk: watch::Receiver<HashSet<Top
 
 async fn bury(broker: &Broker, id: TopicId) -> anyhow::Result<()> {
     broker.storage.remove_from_bucket(id, broker.meters.own()).await?;
+    broker.meters.note_purged(id, broker.storage.time().now());
     Ok(broker
         .change(Intent::Apply, |image: &Image| Ok((vec![image.write_tombstone(id, None)], ())))
         .await?)

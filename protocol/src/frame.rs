@@ -13,6 +13,8 @@ pub enum FrameError {
         "a request of {length} bytes is outside the limit of {limit} (socket.request.max.bytes)"
     )]
     Length { length: i32, limit: usize },
+    #[error("the client speaks {0}, and this port speaks plain Kafka")]
+    Foreign(&'static str),
     #[error("the request header is cut short")]
     Header,
 }
@@ -23,6 +25,8 @@ pub fn length(buffered: &[u8], limit: usize) -> Result<Option<usize>, FrameError
     let length = i32::from_be_bytes(prefix);
     match usize::try_from(length) {
         Ok(bytes) if bytes <= limit => Ok(Some(bytes)),
+        _ if matches!(&prefix, b"GET " | b"POST" | b"HEAD") => Err(FrameError::Foreign("HTTP")),
+        _ if prefix.starts_with(&[0x16, 3]) => Err(FrameError::Foreign("TLS")),
         _ => Err(FrameError::Length { length, limit }),
     }
 }

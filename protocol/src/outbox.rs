@@ -44,12 +44,6 @@ impl Outbox {
         message.encode(&mut Splicer { outbox: self, shared }, version).map_err(failed)
     }
 
-    /// Moves all of `other`'s frames behind this one's.
-    pub fn append(&mut self, other: Self) {
-        other.pieces.into_iter().for_each(|piece| self.splice(piece));
-        self.tail.unsplit(other.tail);
-    }
-
     fn splice(&mut self, piece: Bytes) {
         self.piece_bytes += self.tail.len() + piece.len();
         if !self.tail.is_empty() {
@@ -160,10 +154,9 @@ mod tests {
             response.encode(&mut body, version).unwrap();
             let plain = [&(body.len() as i32).to_be_bytes()[..], &body].concat();
 
-            let (mut outbox, mut second) = (Outbox::default(), Outbox::default());
+            let mut outbox = Outbox::default();
             outbox.push(9, &response, version, &shared).unwrap();
-            second.push(9, &response, version, &shared).unwrap();
-            outbox.append(second);
+            outbox.push(9, &response, version, &shared).unwrap();
 
             let in_place = |piece: &&Bytes| shared.iter().any(|s| s.as_ptr() == piece.as_ptr());
             assert_eq!(outbox.pieces.iter().filter(in_place).count(), 4, "v{version}");

@@ -37,10 +37,10 @@ pub use disk::{Disk, OsDisk};
 pub use fault::Fault;
 pub use history::SequenceError;
 pub use log::{
-    AppendError, Appended, Fetched, Found, Log, LogSpec, Read, ReadError, Status, Watermarks,
+    AppendError, Appended, Fetched, Found, Local, Log, LogSpec, Read, ReadError, Status, Watermarks,
 };
 pub use stats::Stats;
 pub use store::{Options, Storage};
-pub use tier::{Bucket, BucketUrl, MarkerError, SetupError};
+pub use tier::{Bucket, BucketUrl, Marker, MarkerError, SetupError};
 pub use timekeeper::Timekeeper;
 pub use workers::Workers;

@@ -16,6 +16,8 @@ pub struct Layout {
     pub high_watermark: Mark,
     /// The end of what the committed manifest lists.
     pub tiered_end: Mark,
+    /// The end of the tiered segments that must not be read from the disk.
+    pub condemned: Mark,
     pub active: Summary,
 }
 
@@ -36,7 +38,7 @@ pub fn plan(
     retained: impl Iterator<Item = Summary>,
     local: impl Iterator<Item = Summary>,
 ) -> Plan {
-    let Layout { bounds, high_watermark, tiered_end, active } = layout;
+    let Layout { bounds, high_watermark, tiered_end, condemned, active } = layout;
     let expiry = |segment: &Summary| expiry(config, active.end, segment);
     let readable =
         retained.filter(|segment| bounds.start < segment.end && segment.end <= high_watermark);
@@ -44,7 +46,7 @@ pub fn plan(
     let start = bounds.start.max(expired);
 
     let (evicted, next_eviction) = due_prefix(local, now, |segment| match segment.end {
-        end if end <= start => Moment::MIN,
+        end if end <= start.max(condemned) => Moment::MIN,
         end if end <= tiered_end => {
             outlived(config.local_retention, active.end, segment, segment.last_append)
         }

@@ -10,7 +10,7 @@ use tierlog_protocol::{Moment, PartitionId, TopicId};
 use tokio::sync::SetOnce;
 
 use crate::checkpoint::{self, Checkpoint};
-use crate::disk::Disk;
+use crate::disk::{Disk, File};
 use crate::fault::{Fault, blocking};
 use crate::journal::Journal;
 use crate::journal::replay::{Replayed, replay};
@@ -65,6 +65,10 @@ impl Shared {
         let fault = fault.into();
         self.failure.set(fault.clone()).ok();
         fault
+    }
+
+    pub fn sync(&self, file: &dyn File) -> Result<(), Fault> {
+        file.sync().map_err(|error| self.fail(error))
     }
 
     pub fn require_healthy(&self) -> Result<(), Fault> {
@@ -179,10 +183,7 @@ impl Storage {
             log.await_uploads().await;
         }
         self.shared.bucket.delete_under(&tier::topic_prefix(topic), meter).await?;
-        for log in &logs {
-            log.meter().update(self.time().now(), |levels| levels.remote = 0);
-            self.logs.lock().remove(&log.id());
-        }
+        self.logs.lock().retain(|id, _| id.topic != topic);
         Ok(())
     }
 

@@ -46,7 +46,7 @@ impl Storage {
             while let Some(wants_bucket) = tended.next().await {
                 match wants_bucket {
                     Some(log) if uploads.busy.lock().insert(log.id()) => {
-                        drop(tasks.spawn(tend_bucket(uploads.clone(), log)))
+                        tasks.spawn_on(tend_bucket(uploads.clone(), log), self.bucket().runtime());
                     }
                     // Its task may be about to end without having seen this work.
                     Some(log) => log.tend_at(now),
@@ -62,7 +62,7 @@ async fn tend_disk(log: Arc<Log>) -> Option<Arc<Log>> {
     match log.tend_disk().await {
         Ok(wants_bucket) => return wants_bucket.then_some(log),
         Err(Fault::Closed) => {}
-        Err(fault) => tracing::error!(partition = %log.id(), "{fault}"),
+        Err(fault) => tracing::error!(partition = %log, "{fault}"),
     }
     log.tend_at(Moment::MIN);
     None
@@ -79,7 +79,7 @@ async fn tend_bucket(uploads: Arc<Uploads>, log: Arc<Log>) {
             Err(fault) if log.status().is_ok() => {
                 uploads.storage.stats().bucket_failures.add(1);
                 if delay == FIRST_RETRY {
-                    tracing::warn!(partition = %log.id(), "tiering is held up, and will keep trying: {fault}");
+                    tracing::warn!(partition = %log, "tiering is held up, and will keep trying: {fault}");
                 }
                 sleep(delay).await;
                 delay = LAST_RETRY.min(delay * 2);

@@ -48,9 +48,16 @@ pub fn tierlog() -> Command {
 
 /// Makes the child's allocations fail beyond `bytes` of address space.
 pub fn limit_address_space(command: &mut Command, bytes: u64) {
-    use rustix::process::{Resource, Rlimit, setrlimit};
-    let limit = Rlimit { current: Some(bytes), maximum: Some(bytes) };
-    before_exec(command, move || setrlimit(Resource::As, limit));
+    limit(command, rustix::process::Resource::As, bytes);
+}
+
+pub fn limit_descriptors(command: &mut Command, count: u64) {
+    limit(command, rustix::process::Resource::Nofile, count);
+}
+
+fn limit(command: &mut Command, resource: rustix::process::Resource, most: u64) {
+    let limit = rustix::process::Rlimit { current: Some(most), maximum: Some(most) };
+    before_exec(command, move || rustix::process::setrlimit(resource, limit));
 }
 
 #[expect(unsafe_code)]

@@ -97,7 +97,7 @@ rows! { BROKER:
     DELETE_TOPIC_ENABLE "delete.topic.enable": Switch = Switch { default: true };
 
     /// The partitions of a topic that is created without a count.
-    NUM_PARTITIONS "num.partitions": Number = Number::int(1).min(1);
+    NUM_PARTITIONS "num.partitions": Number = Number::int(1).min(1).max(100_000);
 
     /// The replicas of a topic that is created without a count.
     DEFAULT_REPLICATION_FACTOR "default.replication.factor": Number =
@@ -128,7 +128,7 @@ rows! { BROKER:
         Number::long(5 * MINUTE).min(1);
 
     /// The partitions of the topic that holds group offsets; fixed at first start.
-    OFFSETS_PARTITIONS "offsets.topic.num.partitions": Number = Number::int(50).min(1);
+    OFFSETS_PARTITIONS "offsets.topic.num.partitions": Number = Number::int(50).min(1).max(100_000);
 
     /// The segment size of the topic that holds group offsets.
     OFFSETS_SEGMENT_BYTES "offsets.topic.segment.bytes": Number =
@@ -217,7 +217,7 @@ rows! { TOPIC:
     /// The largest record batch that a producer may send.
     MAX_MESSAGE_BYTES "max.message.bytes" ["message.max.bytes"]: Number = Number::int(MIB + 12);
 
-    /// The fewest in-sync replicas with which an acks=all write is accepted.
+    /// The fewest in-sync replicas with which an acks=all write is accepted; capped at the replicas.
     MIN_INSYNC_REPLICAS "min.insync.replicas": Number = Number::int(1).min(1);
 
     /// Whether a record's timestamp is the producer's or the broker's.

@@ -13,7 +13,7 @@ use kafka_protocol::messages::fetch_response::{
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tierlog_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId};
-use tierlog_storage::{Fetched, Log, Read, ReadError, Watermarks};
+use tierlog_storage::{Fetched, Local, Log, Read, ReadError, Watermarks};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
@@ -32,7 +32,7 @@ enum Slot {
         log: Arc<Log>,
         offset: Offset,
         max_bytes: usize,
-        fetched: Option<Fetched>,
+        answer: Answer,
     },
     /// The client has read records that this log does not have.
     Diverged {
@@ -41,6 +41,20 @@ enum Slot {
         watermarks: Watermarks,
     },
     Refused(ErrorCode),
+}
+
+/// What an open partition would be told now.
+#[derive(Default)]
+struct Answer {
+    records: Bytes,
+    watermarks: Watermarks,
+    cold: bool,
+}
+
+impl From<Fetched> for Answer {
+    fn from(Fetched { records, watermarks, cold, .. }: Fetched) -> Self {
+        Self { records, watermarks, cold }
+    }
 }
 
 pub async fn handle(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
@@ -102,7 +116,7 @@ fn open(hosted: Result<&Arc<Hosted>, ErrorCode>, wanted: &FetchPartition) -> Res
         log: log.clone(),
         offset,
         max_bytes: bytes(wanted.partition_max_bytes),
-        fetched: None,
+        answer: Answer::default(),
     })
 }
 
@@ -145,38 +159,44 @@ impl Fetch<'_> {
 
     /// Returns whether that is enough, and the reads that only the bucket can serve.
     async fn read_local(&mut self, changed: &Arc<Notify>) -> (bool, Vec<(usize, Read)>) {
-        let (mut taken, mut available, mut cold) = (0, 0, Vec::new());
+        let (mut taken, mut set_aside, mut available, mut cold) = (0, 0, 0, Vec::new());
         let mut urgent = self.slots.is_empty();
         for (place, slot) in self.slots.iter_mut().enumerate() {
-            let Slot::Open { log, offset, max_bytes, .. } = &*slot else {
+            let Slot::Open { log, offset, max_bytes, answer } = slot else {
                 urgent = true;
                 continue;
             };
-            let (offset, own_limit) = (*offset, *max_bytes);
-            let read = Read {
-                offset,
-                max_bytes: own_limit.min(self.max_bytes.saturating_sub(taken)),
-                at_least_one: taken == 0,
-            };
-            let outcome =
-                log.read_local(read, (available < self.min_bytes).then_some(changed)).await;
-            match &outcome {
-                Ok(fetched) if fetched.cold && (read.at_least_one || read.max_bytes > 0) => {
-                    cold.push((place, read));
-                    // Its share is set aside, so that the downloads stay within the response's limit.
-                    taken += read.max_bytes.min(fetched.bytes_behind as usize).max(1);
+            let room = self.max_bytes.saturating_sub(taken + set_aside);
+            let at_least_one = taken == 0 && cold.is_empty();
+            let read = Read { offset: *offset, max_bytes: room.min(*max_bytes), at_least_one };
+            let watcher = (taken == 0 || available < self.min_bytes).then_some(changed);
+            match log.read_local(read, watcher).await {
+                Ok(Local::Read(fetched)) => {
+                    let size = fetched.records.len();
+                    taken += size;
+                    available += size.max((size + fetched.bytes_behind as usize).min(*max_bytes));
+                    *answer = Answer::from(fetched);
                 }
-                Ok(Fetched { records, bytes_behind, .. }) => {
-                    taken += records.len();
-                    available +=
-                        records.len().max(own_limit.min(records.len() + *bytes_behind as usize));
+                Ok(Local::Evicted { watermarks, at_most }) => {
+                    // Live partitions keep half of the response, however slow the bucket is.
+                    let max_bytes = at_most.min(*max_bytes);
+                    set_aside = (set_aside + max_bytes).min(self.max_bytes / 2);
+                    cold.push((place, Read { max_bytes, ..read }));
+                    *answer = Answer { watermarks, ..Answer::default() };
                 }
-                Err(_) => urgent = true,
+                Err(error) => (*slot, urgent) = (Slot::failed(self.call, error), true),
             }
-            slot.settle(self.call, outcome);
         }
-        // With no minimum, a fetch would never see the bucket's answer.
-        (urgent || available >= self.min_bytes.max(usize::from(!cold.is_empty())), cold)
+
+        let mut room = self.max_bytes.saturating_sub(taken);
+        cold.retain_mut(|(_, read)| {
+            read.max_bytes = read.max_bytes.min(room);
+            room -= read.max_bytes;
+            read.max_bytes > 0 || read.at_least_one
+        });
+        // An empty answer while the bucket is being asked would only make the client spin.
+        let enough = available >= self.min_bytes && (taken > 0 || cold.is_empty());
+        (urgent || enough, cold)
     }
 
     /// Takes what the bucket has for `reads` by the time that the first is done. Returns whether
@@ -203,7 +223,11 @@ impl Fetch<'_> {
         for (place, outcome) in
             first.into_iter().chain(std::iter::from_fn(|| reads.next().now_or_never()?))
         {
-            self.slots[place].settle(self.call, outcome);
+            match (outcome, &mut self.slots[place]) {
+                (Ok(fetched), Slot::Open { answer, .. }) => *answer = Answer::from(fetched),
+                (Err(error), slot) => *slot = Slot::failed(self.call, error),
+                (Ok(_), _) => {}
+            }
         }
         any
     }
@@ -225,10 +249,7 @@ impl Fetch<'_> {
             Slot::Diverged { epoch, end, watermarks } => at(watermarks).with_diverging_epoch(
                 EpochEndOffset::default().with_epoch(epoch.get()).with_end_offset(end.get()),
             ),
-            Slot::Open { fetched: None, .. } => blank.clone(),
-            Slot::Open {
-                log, fetched: Some(Fetched { records, watermarks, cold, .. }), ..
-            } => {
+            Slot::Open { log, answer: Answer { records, watermarks, cold }, .. } => {
                 if !records.is_empty() {
                     log.meter().served(now, records.len() as u64, cold);
                     broker.metrics.fetched_bytes.inc_by(records.len() as u64);
@@ -241,17 +262,11 @@ impl Fetch<'_> {
 }
 
 impl Slot {
-    fn settle(&mut self, call: &Call<'_>, outcome: Result<Fetched, ReadError>) {
-        match (outcome, &mut *self) {
-            (Ok(latest), Self::Open { fetched, .. }) => *fetched = Some(latest),
-            (Ok(_), _) => {}
-            (Err(error), _) => {
-                if let ReadError::Fault(fault) = &error {
-                    call.broker.metrics.report_fault(fault);
-                }
-                *self = Self::Refused(Refusal::from(error).code);
-            }
+    fn failed(call: &Call<'_>, error: ReadError) -> Self {
+        if let ReadError::Fault(fault) = &error {
+            call.broker.metrics.report_fault(fault);
         }
+        Self::Refused(Refusal::from(error).code)
     }
 }
 

@@ -27,9 +27,14 @@ pub async fn handle(call: &Call<'_>, request: MetadataRequest) -> MetadataRespon
         }
         Some(wanted) => {
             let mut seen = HashSet::new();
-            for wanted in
-                wanted.iter().filter(|wanted| seen.insert((&wanted.name, wanted.topic_id)))
-            {
+            // An id overrides the name beside it.
+            let is_new = |wanted: &&MetadataRequestTopic| {
+                seen.insert((
+                    wanted.name.clone().filter(|_| wanted.topic_id.is_nil()),
+                    wanted.topic_id,
+                ))
+            };
+            for wanted in wanted.iter().filter(is_new) {
                 topics.push(look_up(call, wanted, request.allow_auto_topic_creation).await);
             }
         }

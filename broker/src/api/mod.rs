@@ -55,6 +55,8 @@ pub enum Hangup {
     Frame(#[from] FrameError),
     #[error("version {version} of API {api_key} is not served")]
     Unsupported { api_key: i16, version: i16 },
+    #[error("a request that may wait has {bytes} bytes, over the limit of {limit}")]
+    TooLarge { bytes: usize, limit: usize },
     #[error(transparent)]
     Decode(#[from] DecodeError),
     #[error(transparent)]

@@ -32,6 +32,9 @@ const ACKS_ALL: i16 = -1;
 /// A lone Kafka never times a write out, so clients with tiny timeouts must work here too.
 const MIN_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// How long one request keeps a thread from other connections, give or take a batch.
+const MAX_TURN: Duration = Duration::from_millis(2);
+
 /// A request whose batches are appended, and whose answer may have to wait for their sync.
 pub struct Producing {
     route: &'static Route,
@@ -58,7 +61,7 @@ impl Producing {
         let catalog = call.broker.partitions.catalog();
         let (mut responses, mut unsettled) =
             (Vec::with_capacity(request.topic_data.len()), Vec::new());
-        let mut failure = None;
+        let (mut failure, mut turn_began) = (None, call.received);
 
         for topic in request.topic_data {
             let hosted = if call.version >= 13 {
@@ -81,7 +84,11 @@ impl Producing {
                     Err(refusal) => refuse(&mut answer, failure.insert(refusal)),
                 }
                 partitions.push(answer);
-                tokio::task::coop::consume_budget().await;
+                // A few compressed bytes can be much work, so it is time that decides when to yield.
+                if turn_began.elapsed() > MAX_TURN {
+                    tokio::task::yield_now().await;
+                    turn_began = Instant::now();
+                }
             }
             let answer =
                 TopicProduceResponse::default().with_name(topic.name).with_topic_id(topic.topic_id);

@@ -3,7 +3,7 @@
 //! A closed period is checkpointed before its rows are written, and forgotten only after. So a
 //! crash may repeat a row, with the same id and bytes, but can neither lose nor alter one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use super::checkpoints::{Checkpoints, Recovered};
 use super::meters::{Meters, Subject};
 use super::row::Row;
 use crate::internal::{METER_STATE, USAGE};
-use crate::metadata::Cluster;
+use crate::metadata::{Cluster, Image};
 use crate::partitions::Catalog;
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
@@ -44,7 +44,7 @@ impl Ledger {
         let log = |topic| anyhow::Ok(catalog.by_name(topic)?.led(0)?.clone());
         let recovering = Checkpoints::recover(log(METER_STATE)?, meters.node).await;
         let (checkpoints, recovered) = recovering.context("cannot recover the meters")?;
-        resume_meters(recovered, storage, &meters);
+        resume_meters(recovered, &catalog.image, storage, &meters);
         Ok(Self {
             cluster,
             usage: log(USAGE)?,
@@ -122,12 +122,15 @@ impl Ledger {
     }
 }
 
-fn resume_meters(Recovered { tallies, heartbeat }: Recovered, storage: &Storage, meters: &Meters) {
+fn resume_meters(
+    Recovered { tallies, heartbeat }: Recovered,
+    image: &Image,
+    storage: &Storage,
+    meters: &Meters,
+) {
+    let unpurged: HashSet<_> = image.tombstones().map(|tombstone| tombstone.id).collect();
     let last_seen = heartbeat.unwrap_or(Moment::MIN);
     let mut logs = storage.logs().into_iter().map(|log| (log.id(), log)).collect::<HashMap<_, _>>();
-    let stop = |tally: &mut Tally| {
-        tally.set(last_seen, Levels { appended: tally.levels().appended, ..Levels::default() })
-    };
 
     for (subject, tally) in tallies.into_values() {
         match subject {
@@ -140,7 +143,11 @@ fn resume_meters(Recovered { tallies, heartbeat }: Recovered, storage: &Storage,
                 // Its topic was deleted, at the earliest when it was last seen.
                 None => {
                     let meter = storage.new_meter(last_seen);
-                    meter.resume(Some(tally), stop);
+                    meter.resume(Some(tally), |_| ());
+                    meter.update(last_seen, |levels| {
+                        levels.end();
+                        levels.remote *= u64::from(unpurged.contains(&id.topic));
+                    });
                     meters.track(id, &topic, &meter);
                 }
             },

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tierlog_protocol::{NodeId, PartitionId};
+use tierlog_protocol::{Moment, NodeId, PartitionId, TopicId};
 use tierlog_storage::Storage;
 use tierlog_storage::meter::Meter;
 
@@ -50,6 +50,15 @@ impl Meters {
 
     pub fn track(&self, id: PartitionId, topic: &Arc<str>, meter: &Meter) {
         self.all.lock().insert(Subject::Partition { id, topic: topic.clone() }, meter.clone());
+    }
+
+    /// A deleted topic's objects are gone.
+    pub fn note_purged(&self, topic: TopicId, now: Moment) {
+        let all = self.all.lock();
+        let own = all.iter().filter(
+            |(subject, _)| matches!(subject, Subject::Partition { id, .. } if id.topic == topic),
+        );
+        own.for_each(|(_, meter)| meter.update(now, |levels| levels.remote = 0));
     }
 
     pub fn forget(&self, subject: &Subject) {

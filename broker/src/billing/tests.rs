@@ -80,10 +80,14 @@ impl Books {
             ..Sources::default()
         };
         let mut dir = DataDir::open(path, NodeId(1)).unwrap();
-        let (broker, workers) =
-            crate::server::boot(Settings::load(&sources).unwrap().0, &mut dir, clock.clone())
-                .await
-                .unwrap();
+        let (broker, workers) = crate::server::boot(
+            Settings::load(&sources).unwrap().0,
+            &mut dir,
+            clock.clone(),
+            tokio::runtime::Handle::current(),
+        )
+        .await
+        .unwrap();
         Self { clock: clock.clone(), broker, _running: (workers, dir) }
     }
 

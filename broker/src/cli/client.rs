@@ -34,7 +34,7 @@ impl Client {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (status, body) = runtime.block_on(self.send(method, path, query)).map_err(|error| {
             anyhow!(
-                "cannot reach a broker at {} ({}): start one, or give its --url",
+                "cannot reach a broker at {} ({}): start one, or give its HTTP address as --url",
                 self.url,
                 error.root_cause()
             )

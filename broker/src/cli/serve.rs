@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tierlog_settings::{Settings, Sources};
+use tierlog_settings::{Address, Settings, Sources};
 use tierlog_storage::{BucketUrl, SystemClock};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::Targets;
@@ -31,7 +31,7 @@ pub struct Arguments {
     /// The address for Kafka clients [default: 127.0.0.1:9092]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
-    /// The address that clients are told to use [default: the one they connected to]
+    /// The address that clients are told to use [default: the address that they reached]
     #[arg(long, value_name = "HOST:PORT")]
     advertise: Option<String>,
     /// The address for the HTTP API, health checks and metrics [default: 127.0.0.1:9644]
@@ -50,6 +50,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
     settings.bucket_url.as_deref().map(str::parse::<BucketUrl>).transpose().map_err(misuse)?;
     start_logging()?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    if settings.default_replication_factor > 1 {
+        tracing::warn!(
+            "default.replication.factor is above 1 on a single broker, so topics that use it cannot be created"
+        );
+    }
     raise_descriptor_limit();
 
     let server = Server::start(settings, Arc::new(SystemClock::default()))?;
@@ -70,17 +75,19 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 impl Arguments {
     fn sources(self) -> Result<Sources, Misuse> {
-        let listener = |address: String| {
-            if address.contains("://") {
-                address
-            } else {
-                format!("PLAINTEXT://{}", address.trim())
-            }
+        let listener = |flag, address: Option<String>| {
+            let checked = |address: String| match Address::parse(address.trim()) {
+                Some(_) => Ok(format!("PLAINTEXT://{}", address.trim())),
+                None => Err(misuse(format!(
+                    "--{flag} is {address:?}, which is not a HOST:PORT such as 127.0.0.1:9092"
+                ))),
+            };
+            address.map(checked).transpose()
         };
         let named = [
             ("log.dirs", self.data_dir),
-            ("listeners", self.listen.map(listener)),
-            ("advertised.listeners", self.advertise.map(listener)),
+            ("listeners", listener("listen", self.listen)?),
+            ("advertised.listeners", listener("advertise", self.advertise)?),
             ("http.listen", self.http),
             ("bucket.url", self.bucket),
         ];

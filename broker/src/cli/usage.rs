@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
+use bytesize::ByteSize;
 use reqwest::Method;
 
 use super::Misuse;
@@ -11,8 +12,7 @@ use super::output::{self, Column, Format};
 use crate::billing::{TopicUsage, format_time};
 use crate::http::UsageParameters;
 
-const GIB: u128 = 1 << 30;
-const GIB_HOUR: u128 = GIB * 3_600_000;
+const GIB_HOUR: u128 = (1 << 30) * 3_600_000;
 
 #[derive(clap::Args)]
 #[command(
@@ -40,12 +40,12 @@ pub struct Arguments {
 
 const TABLE: &[Column<TopicUsage>] = &[
     ("TOPIC", |usage| usage.topic.clone()),
-    ("RETAINED GiB-hours", |usage| decimal(usage.retained_byte_ms, GIB_HOUR)),
-    ("BILLABLE", |usage| decimal(usage.billable_byte_ms, GIB_HOUR)),
-    ("LOCAL", |usage| decimal(usage.local_byte_ms, GIB_HOUR)),
-    ("REMOTE", |usage| decimal(usage.remote_byte_ms, GIB_HOUR)),
-    ("IN GiB", |usage| decimal(usage.bytes_in.into(), GIB)),
-    ("OUT GiB", |usage| decimal(usage.bytes_out.into(), GIB)),
+    ("RETAINED", |usage| gib_hours(usage.retained_byte_ms)),
+    ("BILLABLE", |usage| gib_hours(usage.billable_byte_ms)),
+    ("LOCAL", |usage| gib_hours(usage.local_byte_ms)),
+    ("REMOTE", |usage| gib_hours(usage.remote_byte_ms)),
+    ("IN", |usage| ByteSize(usage.bytes_in).to_string()),
+    ("OUT", |usage| ByteSize(usage.bytes_out).to_string()),
     ("PUT", |usage| usage.requests.put.to_string()),
     ("GET", |usage| usage.requests.get.to_string()),
     ("LIST", |usage| usage.requests.list.to_string()),
@@ -83,7 +83,10 @@ pub fn run(Arguments { from, to, by, window, internal, client }: Arguments) -> R
             Ok(writeln!(
                 std::io::stdout(),
                 "\n{}",
-                rows.first().map_or("No topic has usage in this range.".into(), caption)
+                rows.first().map_or(
+                    "No topic has usage from --from up to, and not including, --to.".into(),
+                    caption
+                )
             )?)
         }
     }
@@ -95,13 +98,19 @@ fn caption(usage: &TopicUsage) -> String {
     } else {
         ""
     };
-    format!("From {} to {}.{caveat}", format_time(usage.from), format_time(usage.to))
+    format!(
+        "Storage is in GiB-hours, from {} to {}.{caveat}",
+        format_time(usage.from),
+        format_time(usage.to)
+    )
 }
 
-/// `quantity / unit` to six places, rounded half up.
-fn decimal(quantity: u128, unit: u128) -> String {
-    let millionths = quantity.saturating_mul(1_000_000).saturating_add(unit / 2) / unit;
-    format!("{}.{:06}", millionths / 1_000_000, millionths % 1_000_000)
+/// To six places, rounded half up. Only nothing at all shows as zero.
+fn gib_hours(byte_ms: u128) -> String {
+    match byte_ms.saturating_mul(1_000_000).saturating_add(GIB_HOUR / 2) / GIB_HOUR {
+        0 if byte_ms > 0 => "<0.000001".into(),
+        millionths => format!("{}.{:06}", millionths / 1_000_000, millionths % 1_000_000),
+    }
 }
 
 #[cfg(test)]
@@ -110,8 +119,8 @@ mod tests {
 
     #[test]
     fn byte_milliseconds_show_as_gib_hours() {
-        assert_eq!(decimal(183_971_638_076_800_000_000, GIB_HOUR), "47593.594342");
-        assert_eq!(decimal(116_827_067_770_240_000_000, GIB_HOUR), "30223.245983");
-        assert_eq!(decimal(0, GIB_HOUR), "0.000000");
+        assert_eq!(gib_hours(183_971_638_076_800_000_000), "47593.594342");
+        assert_eq!(gib_hours(116_827_067_770_240_000_000), "30223.245983");
+        assert_eq!([0, 1].map(gib_hours), ["0.000000", "<0.000001"]);
     }
 }

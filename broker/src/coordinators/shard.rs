@@ -124,7 +124,7 @@ impl<M: Machine> Shard<M> {
             Ok(end) => serving.applied = end.unwrap_or(serving.applied),
             Err(error) => {
                 // The soft state has run ahead of the log, and only a replay brings them together.
-                tracing::error!(partition = %self.log.id(), "a coordinator cannot write: {error}");
+                tracing::error!(partition = %self.log, "a coordinator cannot write: {error}");
                 state.enter(State::Failed);
                 self.nudge.notify_one();
                 return Err(ErrorCode::CoordinatorNotAvailable);
@@ -163,7 +163,7 @@ impl<M: Machine> Shard<M> {
             match records::replay(&self.log, (self.context.new_machine)()).await {
                 Ok((machine, end)) => return self.install(machine, end),
                 Err(error) => {
-                    tracing::error!(partition = %self.log.id(), "a coordinator cannot load: {error}")
+                    tracing::error!(partition = %self.log, "a coordinator cannot load: {error}")
                 }
             }
             self.state.lock().enter(State::Failed);

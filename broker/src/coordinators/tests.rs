@@ -98,12 +98,18 @@ struct Rig {
 impl Rig {
     fn new() -> Self {
         let dir = TempDir::new().unwrap();
-        let url = BucketUrl::Folder(dir.path().join("bucket"));
+        let url = BucketUrl::Folder(dir.path().into());
         let options = Options {
             dir: dir.path().into(),
             disk: Arc::new(OsDisk),
             clock: Arc::new(SystemClock::default()),
-            bucket: Bucket::open(url, |_| None, ClusterId::random(), Handle::current()).unwrap(),
+            bucket: Bucket::open(
+                url,
+                |_| None,
+                Marker { cluster: ClusterId::random(), moves: 0 },
+                Handle::current(),
+            )
+            .unwrap(),
             journal_bytes: 16 << 20,
             cache_bytes: 1 << 20,
             meter_period: Duration::from_hours(1),
@@ -122,8 +128,13 @@ impl Rig {
         });
         let storage = Arc::new(Storage::open(options, Vec::new()).unwrap());
         let id = PartitionId { topic: TopicId::random(), index: 0 };
-        let log =
-            storage.log(LogSpec { id, config, epoch: LeaderEpoch::FIRST, created: Moment::ZERO });
+        let log = storage.log(LogSpec {
+            label: "test".into(),
+            id,
+            config,
+            epoch: LeaderEpoch::FIRST,
+            created: Moment::ZERO,
+        });
         let (image, new_machine) = (watch::channel(Arc::default()).1, Box::new(Notebook::default));
         Self { log, context: Arc::new(Context { storage, image, new_machine }), _dir: dir }
     }

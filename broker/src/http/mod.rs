@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwapOption;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -39,6 +39,7 @@ impl Http {
             .route("/v1/clock", get(clock))
             .route("/v1/clock/confirm", post(confirm_clock))
             .fallback(not_found)
+            .method_not_allowed_fallback(wrong_method)
             .with_state(slot.clone());
         tokio::spawn(axum::serve(listener, router).into_future());
         Ok(Self { address, slot })
@@ -102,9 +103,16 @@ async fn clock(Ready(broker): Ready) -> Json<ClockStatus> {
 }
 
 async fn confirm_clock(ready: Ready) -> Json<ClockStatus> {
-    ready.0.storage.time().confirm();
-    tracing::info!("an operator confirmed the clock");
+    let time = ready.0.storage.time();
+    if time.is_paused() {
+        time.confirm();
+        tracing::info!("an operator confirmed the clock");
+    }
     clock(ready).await
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Failure {
+    Failure(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
 }
 
 async fn not_found(uri: Uri) -> Failure {

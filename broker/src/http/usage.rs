@@ -53,7 +53,8 @@ impl UsageParameters {
             };
             text.as_ref().map(parse).transpose()
         }
-        const TIME: &str = "a time such as 2026-11-01T08:00:00Z, or a date such as 2026-11-01";
+        const TIME: &str =
+            "a time with its zone, such as 2026-11-01T08:00:00Z, or a date such as 2026-11-01";
         field("by", &self.by, |by| by.eq_ignore_ascii_case("topic").then_some(()), "`topic`")?;
         Ok(Query {
             from: field("from", &self.from, parse_time, TIME)?,
@@ -68,8 +69,12 @@ impl UsageParameters {
 /// A date means its start in UTC. A time of day without a zone is ambiguous, and is refused.
 fn parse_time(text: &str) -> Option<Moment> {
     let date = || TimeZone::UTC.to_timestamp(Date::strptime("%Y-%m-%d", text).ok()?.into()).ok();
+    // In a query string, a `+` that was not escaped arrives as a space.
+    let unescaped =
+        || text.rsplit_once(' ').and_then(|(time, zone)| format!("{time}+{zone}").parse().ok());
     text.parse()
         .ok()
+        .or_else(unescaped)
         .or_else(date)
         .map(|time: Timestamp| Moment::from_millis(time.as_millisecond()))
 }

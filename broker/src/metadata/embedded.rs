@@ -1,6 +1,6 @@
 //! A lone broker's metadata store, in one redb file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -22,25 +22,29 @@ pub struct Embedded(Arc<Mutex<Inner>>);
 
 #[derive(Debug)]
 struct Inner {
-    database: Database,
+    path: PathBuf,
+    /// `None` after an error, since redb then refuses all work until it is opened again.
+    database: Option<Database>,
+    /// A transaction whose commit has not been seen to succeed, though it may have.
+    unannounced: Option<Update>,
     watchers: Vec<UnboundedSender<Update>>,
 }
 
 impl Embedded {
-    pub fn open(path: &Path) -> Result<Self, redb::DatabaseError> {
-        let database = Database::builder().set_cache_size(CACHE_BYTES).create(path)?;
-        Ok(Self(Arc::new(Mutex::new(Inner { database, watchers: Vec::new() }))))
+    pub fn open(path: &Path) -> Result<Self, redb::Error> {
+        let mut inner =
+            Inner { path: path.into(), database: None, unannounced: None, watchers: Vec::new() };
+        inner.with_database(|_, _| Ok(()))?;
+        Ok(Self(Arc::new(Mutex::new(inner))))
     }
 
     async fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Inner) -> Result<T, redb::Error> + Send + 'static,
+        work: impl FnOnce(&mut Inner, &Database) -> Result<T, redb::Error> + Send + 'static,
     ) -> Result<T, StoreError> {
         let inner = self.0.clone();
-        let done = tokio::task::spawn_blocking(move || {
-            work(&mut inner.lock()).map_err(|error| error.to_string())
-        })
-        .await;
+        let work = move || inner.lock().with_database(work).map_err(|error| error.to_string());
+        let done = tokio::task::spawn_blocking(work).await;
         done.map_err(|error| error.to_string()).flatten().map_err(StoreError::Unavailable)
     }
 }
@@ -48,9 +52,9 @@ impl Embedded {
 #[async_trait]
 impl MetadataStore for Embedded {
     async fn watch(&self) -> Result<UnboundedReceiver<Update>, StoreError> {
-        self.run(|inner| {
+        self.run(|inner, database| {
             let (sender, receiver) = unbounded_channel();
-            sender.send(inner.everything()?).ok();
+            sender.send(everything(database)?).ok();
             inner.watchers.push(sender);
             Ok(receiver)
         })
@@ -61,30 +65,36 @@ impl MetadataStore for Embedded {
         if writes.len() > MAX_WRITES || writes.iter().map(Write::size).sum::<usize>() > MAX_BYTES {
             return Err(StoreError::TooLarge);
         }
-        self.run(|inner| inner.commit(writes)).await
+        self.run(|inner, database| inner.commit(database, writes)).await
     }
 }
 
 impl Inner {
-    fn everything(&self) -> Result<Update, redb::Error> {
-        let mut update = Update { revision: Revision::default(), events: Vec::new() };
-        let table = match self.database.begin_read()?.open_table(KEYS) {
-            Err(TableError::TableDoesNotExist(_)) => return Ok(update),
-            table => table?,
+    fn with_database<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self, &Database) -> Result<T, redb::Error>,
+    ) -> Result<T, redb::Error> {
+        let database = match self.database.take() {
+            Some(database) => database,
+            None => Database::builder().set_cache_size(CACHE_BYTES).create(&self.path)?,
         };
-        for entry in table.iter()? {
-            let (key, stored) = entry?;
-            let (revision, value) = (Revision(stored.value().0), Some(stored.value().1.to_vec()));
-            match key.value() {
-                REVISION_KEY => update.revision = revision,
-                key => update.events.push(Event { key: key.to_owned(), revision, value }),
-            }
+        if self.unannounced.is_some() {
+            self.announce(everything(&database)?.revision);
         }
-        Ok(update)
+        let result = work(self, &database)?;
+        self.database = Some(database);
+        Ok(result)
     }
 
-    fn commit(&mut self, writes: Vec<Write>) -> Result<Outcome, redb::Error> {
-        let transaction = self.database.begin_write()?;
+    /// Tells the watchers of the last transaction, if the store's revision shows that it applied.
+    fn announce(&mut self, current: Revision) {
+        if let Some(update) = self.unannounced.take().filter(|update| update.revision == current) {
+            self.watchers.retain(|watcher| watcher.send(update.clone()).is_ok());
+        }
+    }
+
+    fn commit(&mut self, database: &Database, writes: Vec<Write>) -> Result<Outcome, redb::Error> {
+        let transaction = database.begin_write()?;
         let mut table = transaction.open_table(KEYS)?;
         let revision_of = |key: &str| {
             table.get(key).map(|found| Revision(found.map_or(0, |stored| stored.value().0)))
@@ -105,16 +115,33 @@ impl Inner {
             };
         }
         drop(table);
-        transaction.commit()?;
 
         let events = writes
             .into_iter()
             .map(|Write { key, value, .. }| Event { key, revision, value })
             .collect();
-        let update = Update { revision, events };
-        self.watchers.retain(|watcher| watcher.send(update.clone()).is_ok());
+        self.unannounced = Some(Update { revision, events });
+        transaction.commit()?;
+        self.announce(revision);
         Ok(Outcome { applied: true, revision })
     }
+}
+
+fn everything(database: &Database) -> Result<Update, redb::Error> {
+    let mut update = Update { revision: Revision::default(), events: Vec::new() };
+    let table = match database.begin_read()?.open_table(KEYS) {
+        Err(TableError::TableDoesNotExist(_)) => return Ok(update),
+        table => table?,
+    };
+    for entry in table.iter()? {
+        let (key, stored) = entry?;
+        let (revision, value) = (Revision(stored.value().0), Some(stored.value().1.to_vec()));
+        match key.value() {
+            REVISION_KEY => update.revision = revision,
+            key => update.events.push(Event { key: key.to_owned(), revision, value }),
+        }
+    }
+    Ok(update)
 }
 
 #[cfg(test)]
@@ -154,5 +181,15 @@ mod tests {
             keys(reopened.watch().await.unwrap().recv().await.unwrap()),
             (2, vec![("a".into(), 1)])
         );
+    }
+
+    #[tokio::test]
+    async fn the_store_works_again_after_a_disk_error() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Embedded::open(&dir.path().join("store")).unwrap();
+        let full = std::io::Error::from(std::io::ErrorKind::StorageFull);
+        assert!(store.run(|_, _| Err::<(), _>(full.into())).await.is_err());
+        assert!(store.0.lock().database.is_none());
+        assert!(store.commit(vec![put("a", 0)]).await.unwrap().applied);
     }
 }

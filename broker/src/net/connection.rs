@@ -23,10 +23,12 @@ use crate::api::{self, Admitted, Flow, Hangup, Peer, Producing};
 
 /// Reading pauses while this many produce requests wait for their sync.
 const MAX_PIPELINED: usize = 1024;
-/// A client that stops within a large request, or stops taking a response, is dropped after this.
+/// A client has this long to finish sending a large request, and to take more of a response.
 const STALL_LIMIT: Duration = Duration::from_secs(60);
 /// An outbox that held more is not kept for the next response.
 const KEPT_OUTBOX_BYTES: usize = 64 << 10;
+/// Room for a fetch of every partition, or for the largest assignment of a group.
+const MAX_PARKED_BYTES: usize = 16 << 20;
 const FOREVER: Duration = Duration::from_hours(24 * 365 * 10);
 
 pub async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: Peer) {
@@ -83,9 +85,8 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Connection<'_, R, W> {
             self.answer_settled()?;
             self.send().await?;
 
-            let patience =
-                if self.inbox.holds_budget() { STALL_LIMIT.min(max_idle) } else { max_idle };
-            silence.as_mut().reset(Instant::now() + patience);
+            let stalled = self.inbox.drawn_since().map(|since| since + STALL_LIMIT);
+            silence.as_mut().reset(stalled.unwrap_or_else(|| Instant::now() + max_idle));
             let (waiting, has_room) =
                 (!self.producing.is_empty(), self.producing.len() < MAX_PIPELINED);
             tokio::select! {
@@ -118,7 +119,10 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Connection<'_, R, W> {
                 answer(&call, body, &mut self.outbox).await?;
             }
             Flow::Parked(answer) => {
-                // A request that may wait for long must not hold the budget that others need.
+                // It may wait for long, so it has a limit of its own in place of the shared budget.
+                if body.len() > MAX_PARKED_BYTES {
+                    return Err(Hangup::TooLarge { bytes: body.len(), limit: MAX_PARKED_BYTES });
+                }
                 drop(memory);
                 self.answer_all().await?;
                 tokio::select! {

@@ -7,6 +7,8 @@ use tierlog_protocol::frame::{self, PREFIX_BYTES};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use tokio::time::Instant;
+
 use crate::api::Hangup;
 
 /// How far a read may run ahead of the frame in hand. It doubles while reads fill it.
@@ -15,6 +17,9 @@ const MAX_AHEAD_BYTES: usize = 128 << 10;
 
 /// A larger frame gets a buffer of its own, and draws on the budget before it does.
 const SMALL_FRAME_BYTES: usize = 64 << 10;
+
+/// A large frame's length is believed only once this much of it has arrived.
+const PROOF_BYTES: usize = 1 << 10;
 
 pub struct Frame {
     pub bytes: Bytes,
@@ -28,8 +33,8 @@ pub struct Inbox<R> {
     ahead: usize,
     max_frame_bytes: usize,
     budget: Arc<Semaphore>,
-    /// Drawn for the frame that the buffer starts with.
-    drawn: Option<OwnedSemaphorePermit>,
+    /// What was drawn for the frame that the buffer starts with, and when.
+    drawn: Option<(OwnedSemaphorePermit, Instant)>,
 }
 
 impl<R: AsyncRead + Unpin> Inbox<R> {
@@ -57,21 +62,24 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
             // What follows moves out, so that the large buffer goes when the frame does.
             self.buffer = BytesMut::from(&self.buffer[..]);
         }
-        Ok(Some(Frame { bytes, memory: self.drawn.take() }))
+        Ok(Some(Frame { bytes, memory: self.drawn.take().map(|(permit, _)| permit) }))
     }
 
-    /// Whether a client that stalled now would hold some of the budget.
-    pub fn holds_budget(&self) -> bool {
-        self.drawn.is_some()
+    /// Since when an unfinished frame has held some of the budget.
+    pub fn drawn_since(&self) -> Option<Instant> {
+        self.drawn.as_ref().map(|&(_, since)| since)
     }
 
     /// Reads once. Returns `false` at the end of the stream. It is safe to cancel.
     pub async fn fill(&mut self) -> Result<bool, Hangup> {
         let length = frame::length(&self.buffer, self.max_frame_bytes)?.unwrap_or(0);
-        let missing = (PREFIX_BYTES + length).saturating_sub(self.buffer.len());
-        let is_large = length > SMALL_FRAME_BYTES;
+
+        let is_large = length > SMALL_FRAME_BYTES && self.buffer.len() >= PROOF_BYTES;
+        let believed = if length > SMALL_FRAME_BYTES && !is_large { PROOF_BYTES } else { length };
+        let missing = (PREFIX_BYTES + believed).saturating_sub(self.buffer.len());
         if is_large && self.drawn.is_none() {
-            self.drawn = self.budget.clone().acquire_many_owned(length as u32).await.ok();
+            let permit = self.budget.clone().acquire_many_owned(length as u32).await;
+            self.drawn = permit.ok().map(|permit| (permit, Instant::now()));
         }
         if self.buffer.capacity() - self.buffer.len()
             < missing.max(if is_large { 0 } else { self.ahead / 4 })

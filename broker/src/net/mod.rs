@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::process::{Resource, getrlimit};
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use tierlog_settings::Address;
 use tokio::net::{TcpListener, TcpStream};
@@ -38,9 +39,12 @@ pub struct Gate {
 impl Gate {
     pub fn new(broker: Arc<Broker>, stopping: CancellationToken, connections: TaskTracker) -> Self {
         let permits = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
+        // Segments may take half of the descriptors, and the rest of the broker needs a few.
+        let descriptors =
+            getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize / 8 * 3);
         let (memory, seats) = (
             permits(broker.settings.request_memory_bytes),
-            permits(broker.settings.max_connections),
+            permits(broker.settings.max_connections.min(descriptors)),
         );
         Self { broker, memory, seats, stopping, connections }
     }
@@ -75,17 +79,24 @@ impl Listener {
 
     pub async fn accept(self, gate: Arc<Gate>) {
         let accepting = async {
+            let mut failing = false;
             // As in Kafka, a client beyond `max.connections` waits for a seat.
             while let Ok(seat) = gate.seats.clone().acquire_owned().await {
                 match self.socket.accept().await {
                     Ok((stream, client)) => {
+                        failing = false;
                         // This fails only for a client that has already gone.
                         let Ok(peer) = self.greet(&stream, client) else { continue };
                         let served = connection::serve(gate.clone(), stream, peer);
                         gate.connections.spawn(async move { (served.await, drop(seat)) });
                     }
                     Err(error) => {
-                        tracing::warn!("cannot accept a connection on {}: {error}", self.address);
+                        if !std::mem::replace(&mut failing, true) {
+                            tracing::warn!(
+                                "cannot accept connections on {}: {error}",
+                                self.address
+                            );
+                        }
                         tokio::time::sleep(ACCEPT_RETRY).await;
                     }
                 }

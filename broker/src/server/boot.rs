@@ -1,38 +1,33 @@
 //! From a data directory to a broker that is ready to serve.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tierlog_settings::{Settings, Source};
-use tierlog_storage::{Bucket, BucketUrl, Clock, MarkerError, Options, OsDisk, Storage, Workers};
+use tierlog_storage::{Clock, Options, OsDisk, Storage, Workers};
 use tokio::runtime::Handle;
 
+use super::bucket;
 use crate::billing::{Ledger, Meters};
 use crate::broker::Broker;
 use crate::coordinators::groups;
-use crate::data_dir::{DataDir, Identity};
+use crate::data_dir::DataDir;
 use crate::internal;
 use crate::metadata::{Cluster, Embedded, Image, Metadata, ProducerIds, controller};
 use crate::metrics::Metrics;
 use crate::partitions::{Partitions, log_specs};
 
 const METADATA_FILE: &str = "metadata.redb";
-const BUCKET_DIR: &str = "bucket";
 
-/// How long a restart waits to see its bucket, before it carries on without.
-const MARKER_PATIENCE: Duration = Duration::from_secs(3);
-
-/// Downloads will run on the current runtime.
+/// Uploads and downloads will run on `transfers`.
 pub async fn boot(
     settings: Settings,
     dir: &mut DataDir,
     clock: Arc<dyn Clock>,
+    transfers: Handle,
 ) -> Result<(Arc<Broker>, Workers)> {
-    let (settings, Identity { cluster, node, .. }) = (Arc::new(settings), dir.identity);
-    let url = settings.bucket_url.as_deref().map(str::parse).transpose()?;
-    let url = url.unwrap_or_else(|| BucketUrl::Folder(dir.path.join(BUCKET_DIR)));
-    let bucket = Bucket::open(url, |key| std::env::var(key).ok(), cluster, Handle::current())?;
+    let (settings, node) = (Arc::new(settings), dir.identity.node);
+    let (bucket, home) = bucket::open(&settings, dir, transfers)?;
     let (metadata, cluster) = open_metadata(&settings, dir, &*clock).await?;
 
     let options = Options {
@@ -55,7 +50,7 @@ pub async fn boot(
     meters.own().update(storage.time().now(), |levels| {
         (levels.exists, levels.local) = (true, settings.journal_bytes)
     });
-    meet_bucket(storage.bucket(), dir, &meters).await?;
+    bucket::meet(storage.bucket(), home, dir, meters.own()).await?;
 
     let workers = Workers::spawn(&storage).context("cannot start the storage threads")?;
     let groups = groups::start(&settings, storage.clone(), &metadata, &partitions.catalog());
@@ -82,13 +77,13 @@ async fn open_metadata(
     dir: &DataDir,
     clock: &dyn Clock,
 ) -> Result<(Metadata, Cluster)> {
-    let (path, identity) = (dir.path.join(METADATA_FILE), dir.identity);
+    let (path, identity) = (dir.path.join(METADATA_FILE), &dir.identity);
     let store = Embedded::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
     let metadata = Metadata::open(store).await?;
     let image = metadata.image();
 
     let Some(cluster) = image.cluster.filter(|cluster| cluster.id == identity.cluster) else {
-        if identity.established || image.cluster.is_some() {
+        if identity.bucket.is_some() || image.cluster.is_some() {
             bail!(
                 "{} was lost or replaced: it does not describe the cluster {}",
                 path.display(),
@@ -123,27 +118,4 @@ fn require_unchanged(settings: &Settings, key: &str, fixed: String) -> Result<()
         }
         _ => Ok(()),
     }
-}
-
-/// The first start claims its bucket. A later one refuses any other, but does not need it to be up.
-async fn meet_bucket(bucket: &Bucket, dir: &mut DataDir, meters: &Meters) -> Result<()> {
-    let refused = || {
-        format!(
-            "cannot use the bucket {} with the data directory {}",
-            bucket.url(),
-            dir.path.display()
-        )
-    };
-    if !dir.identity.established {
-        bucket.claim(meters.own()).await.with_context(refused)?;
-        return dir.mark_established();
-    }
-    match tokio::time::timeout(MARKER_PATIENCE, bucket.check_marker(meters.own())).await {
-        Ok(Err(MarkerError::Fault(fault))) => {
-            tracing::warn!("starting without the bucket: {fault}")
-        }
-        Ok(checked) => checked.with_context(refused)?,
-        Err(_) => tracing::warn!("starting without the bucket: no answer in {MARKER_PATIENCE:?}"),
-    }
-    Ok(())
 }

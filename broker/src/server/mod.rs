@@ -1,6 +1,7 @@
 //! A running broker: its threads, and the order in which it starts and stops.
 
 mod boot;
+mod bucket;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -36,8 +37,10 @@ pub struct Server {
     workers: Workers,
     /// Serves Kafka clients, and nothing else.
     requests: Runtime,
-    /// Tiers, meters and serves HTTP, so that none of these can delay a request.
+    /// Expires, meters and serves HTTP, so that none of these can delay a request.
     background: Runtime,
+    /// Talks to the bucket, which may hang.
+    transfers: Runtime,
     _dir: DataDir,
 }
 
@@ -48,13 +51,15 @@ impl Server {
         let requests =
             runtime("requests", std::thread::available_parallelism().map_or(1, usize::from))?;
         let background = runtime("background", 2)?;
+        let transfers = runtime("transfers", 2)?;
 
         // Ports come before recovery: a taken one fails at once, and /healthz answers meanwhile.
         let bind = |listener| requests.block_on(Listener::bind(listener));
         let listeners = settings.listeners.iter().map(bind).collect::<Result<Vec<_>>>()?;
         let http =
             background.block_on(async { Http::serve(net::bind(&settings.http, "HTTP").await?) })?;
-        let (broker, workers) = background.block_on(boot(settings, &mut dir, clock))?;
+        let (broker, workers) =
+            background.block_on(boot(settings, &mut dir, clock, transfers.handle().clone()))?;
 
         let mut chores = JoinSet::new();
         chores.spawn_on(
@@ -91,6 +96,7 @@ impl Server {
             workers,
             requests,
             background,
+            transfers,
             _dir: dir,
         })
     }
@@ -122,6 +128,7 @@ impl Server {
         });
         self.requests.shutdown_timeout(STOP_PATIENCE);
         self.background.shutdown_timeout(STOP_PATIENCE);
+        self.transfers.shutdown_timeout(STOP_PATIENCE);
         served?;
         self.workers.stop().context("cannot take the last checkpoint")
     }

@@ -22,6 +22,8 @@ pub const BLOCK_BYTES: usize = 4096;
 pub enum Open {
     Existing,
     Create,
+    /// A folder, which can only be synced.
+    Folder,
     /// As `Create`, but with disk space reserved and past the page cache where that is possible.
     /// A write's address, length and position must all be multiples of [`BLOCK_BYTES`].
     Direct {
@@ -29,7 +31,7 @@ pub enum Open {
     },
 }
 
-/// A change to a folder survives a power cut only after [`Disk::sync_dir`].
+/// A change to a folder survives a power cut only after that folder is synced.
 pub trait Disk: Debug + Send + Sync {
     fn open(&self, path: &Path, how: Open) -> io::Result<Arc<dyn File>>;
     fn remove(&self, path: &Path) -> io::Result<()>;
@@ -40,7 +42,6 @@ pub trait Disk: Debug + Send + Sync {
     fn create_dir(&self, dir: &Path) -> io::Result<()>;
     /// Removes a folder with its files. Succeeds if it is missing.
     fn remove_dir(&self, dir: &Path) -> io::Result<()>;
-    fn sync_dir(&self, dir: &Path) -> io::Result<()>;
 }
 
 /// A change to a file survives a power cut only after [`File::sync`].
@@ -72,6 +73,10 @@ pub trait Map: Debug + Send + Sync {
 }
 
 impl dyn Disk {
+    pub fn sync_dir(&self, dir: &Path) -> io::Result<()> {
+        self.open(dir, Open::Folder)?.sync()
+    }
+
     pub(crate) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let file = self.open(path, Open::Existing)?;
         let mut bytes = vec![0; file.stat()?.length as usize];

@@ -20,11 +20,13 @@ pub struct OsDisk;
 
 impl Disk for OsDisk {
     fn open(&self, path: &Path, how: Open) -> io::Result<Arc<dyn File>> {
+        let create = matches!(how, Open::Create | Open::Direct { .. });
         let file =
-            fs::File::options().read(true).write(true).create(how != Open::Existing).open(path);
+            fs::File::options().read(true).write(how != Open::Folder).create(create).open(path);
         let file = file.map_err(context("open", path))?;
         if let Open::Direct { reserve } = how {
-            make_direct(&file, reserve).map_err(context("reserve space for", path))?;
+            let action = format!("reserve {} MiB (journal.bytes) for", reserve >> 20);
+            make_direct(&file, reserve).map_err(context(&action, path))?;
         }
         Ok(Arc::new(OsFile { file, path: path.into() }))
     }
@@ -54,10 +56,6 @@ impl Disk for OsDisk {
         fs::remove_dir_all(dir)
             .or_else(forgive(ErrorKind::NotFound))
             .map_err(context("remove", dir))
-    }
-
-    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        fs::File::open(dir).and_then(|dir| dir.sync_all()).map_err(context("sync", dir))
     }
 }
 
@@ -190,7 +188,7 @@ impl AsRef<[u8]> for Window {
     }
 }
 
-fn context(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+fn context(action: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |error| {
         io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.display()))
     }

@@ -117,6 +117,17 @@ impl Machine {
         root.or(self.names.cached.get(path).copied()).ok_or_else(|| ErrorKind::NotFound.into())
     }
 
+    fn sync_names(&mut self, dir: &Path) {
+        let Versions { cached, durable } = &mut self.names;
+        durable.retain(|path, _| path.parent() != Some(dir));
+        durable.extend(
+            cached
+                .iter()
+                .filter(|(path, _)| path.parent() == Some(dir))
+                .map(|(path, &node)| (path.clone(), node)),
+        );
+    }
+
     fn add(&mut self, path: &Path, node: Node) -> io::Result<()> {
         self.spend()?;
         self.node(path.parent().unwrap())?;
@@ -128,14 +139,12 @@ impl Machine {
 impl Disk for SimulatedDisk {
     fn open(&self, path: &Path, how: Open) -> io::Result<Arc<dyn File>> {
         let mut machine = self.machine();
-        if how != Open::Existing && machine.node(path).is_err() {
+        if matches!(how, Open::Create | Open::Direct { .. }) && machine.node(path).is_err() {
             let number = machine.files.len();
             machine.add(path, Node::File(number))?;
             machine.files.push(Versions::default());
         }
-        let Node::File(number) = machine.node(path)? else {
-            return Err(ErrorKind::IsADirectory.into());
-        };
+        let number = if let Node::File(number) = machine.node(path)? { number } else { usize::MAX };
         Ok(Arc::new(Handle { disk: self.clone(), path: path.into(), number, how, capacity: 0 }))
     }
 
@@ -169,21 +178,6 @@ impl Disk for SimulatedDisk {
         let mut machine = self.machine();
         machine.spend()?;
         machine.names.cached.retain(|path, _| !path.starts_with(dir));
-        Ok(())
-    }
-
-    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        let mut machine = self.machine();
-        machine.spend()?;
-        machine.node(dir)?;
-        let Versions { cached, durable } = &mut machine.names;
-        durable.retain(|path, _| path.parent() != Some(dir));
-        durable.extend(
-            cached
-                .iter()
-                .filter(|(path, _)| path.parent() == Some(dir))
-                .map(|(path, &node)| (path.clone(), node)),
-        );
         Ok(())
     }
 }
@@ -252,7 +246,11 @@ impl File for Handle {
         if std::mem::take(&mut machine.failing_sync) {
             return Err(io::Error::other("the sync failed"));
         }
-        if machine.ignored_syncs.is_none_or(|ending| !self.path.to_string_lossy().ends_with(ending))
+        if self.how == Open::Folder {
+            machine.sync_names(&self.path);
+        } else if machine
+            .ignored_syncs
+            .is_none_or(|ending| !self.path.to_string_lossy().ends_with(ending))
         {
             let file = &mut machine.files[self.number];
             file.durable.clone_from(&file.cached);

@@ -1,16 +1,15 @@
 //! Syncs a log's own files, and saves the sidecars that describe them.
 
-use std::sync::Arc;
-
 use tierlog_protocol::Offset;
 
 use super::{Log, State};
 use crate::checkpoint::Saved;
-use crate::disk::File;
+use crate::disk::Open;
 use crate::fault::Fault;
 use crate::mark::Mark;
 use crate::segment::files::SIDECAR_SUFFIX;
 use crate::segment::sidecar::Sidecar;
+use crate::store::Shared;
 
 /// An active segment's sidecar is worth rewriting once it would spare a start this much scanning.
 const MIN_UNDESCRIBED_BYTES: u64 = 64 << 10;
@@ -29,6 +28,7 @@ pub enum Flush {
 /// What one flush has to do.
 struct Chores {
     until: Mark,
+    sealed_end: Mark,
     segments: Vec<Offset>,
     sealed_sidecars: Vec<Sidecar>,
     active_sidecar: Option<Sidecar>,
@@ -49,30 +49,51 @@ impl Log {
         let _maintaining = self.maintaining.lock();
         self.shared.require_healthy()?;
         let Some(chores) = self.state.lock().chores(depth) else { return Ok(()) };
-        let (disk, files) = (&*self.shared.disk, &self.shared.files);
-        let fatal = |error| self.shared.fail(error);
-
-        for &base in &chores.segments {
-            files.open(self.segment(base))?.sync().map_err(fatal)?;
+        match self.sync_data(&chores) {
+            // Someone removed its files. Other logs still need their checkpoints.
+            Err(fault) if fault.is_missing_file() => self.halt(fault),
+            synced => synced?,
         }
-        let sync_dir = || disk.sync_dir(&files.dir(self.id)).map_err(fatal);
+        let mut state = self.state.lock();
+        (state.synced, state.sealed_on_disk) = (chores.until, chores.sealed_end);
+        drop(state);
+
+        // Sidecars are derived, so a disk too full for them must not hold up what would free it.
+        match self.save_sidecars(&chores) {
+            Ok(()) => self.state.lock().note_saved(&chores),
+            Err(fault) => tracing::warn!(partition = %self, "cannot save an index: {fault}"),
+        }
+        Ok(())
+    }
+
+    fn sync_data(&self, chores: &Chores) -> Result<(), Fault> {
+        let Shared { disk, files, .. } = &*self.shared;
+        for &base in &chores.segments {
+            self.shared.sync(&*files.open(self.segment(base))?)?;
+        }
         if chores.sync_dir {
-            sync_dir()?;
+            self.shared.sync(&*disk.open(&files.dir(self.id), Open::Folder)?)?;
         }
         if chores.sync_root {
-            disk.sync_dir(files.root()).map_err(fatal)?;
+            self.shared.sync(&*disk.open(files.root(), Open::Folder)?)?;
         }
-        self.state.lock().synced = chores.until;
+        Ok(())
+    }
 
+    fn save_sidecars(&self, chores: &Chores) -> Result<(), Fault> {
+        let Shared { disk, files, .. } = &*self.shared;
+        let save = |sidecar: &Sidecar| {
+            let path = files.path(self.segment(sidecar.summary.base()), SIDECAR_SUFFIX);
+            disk.overwrite(&path, &sidecar.encode())
+        };
         // A sealed segment's sidecar carries the producers' state on once the segment is gone.
         for sidecar in &chores.sealed_sidecars {
-            self.save(sidecar)?.sync()?;
+            save(sidecar)?.sync()?;
         }
         if !chores.sealed_sidecars.is_empty() {
-            sync_dir()?;
+            self.shared.sync(&*disk.open(&files.dir(self.id), Open::Folder)?)?;
         }
-        chores.active_sidecar.as_ref().map(|sidecar| self.save(sidecar)).transpose()?;
-        self.state.lock().note_saved(&chores);
+        chores.active_sidecar.as_ref().map(save).transpose()?;
         Ok(())
     }
 
@@ -82,11 +103,6 @@ impl Log {
         let saved =
             Saved { bounds: state.bounds, synced: state.synced, active: state.active.summary };
         (state.end() != Mark::default()).then_some(saved)
-    }
-
-    fn save(&self, sidecar: &Sidecar) -> Result<Arc<dyn File>, Fault> {
-        let path = self.shared.files.path(self.segment(sidecar.summary.base()), SIDECAR_SUFFIX);
-        Ok(self.shared.disk.overwrite(&path, &sidecar.encode())?)
     }
 }
 
@@ -118,9 +134,12 @@ impl State {
         let beyond_synced = self.local().rev().take_while(|segment| self.synced < segment.end);
         let unsynced: Vec<_> =
             beyond_synced.filter(|segment| !segment.is_empty() && segment.end <= until).collect();
-        let sync_dir = unsynced.iter().any(|segment| self.synced <= segment.start);
+        let sealed_end = self.active.summary.start;
+        let sync_dir = self.sealed_on_disk < sealed_end
+            || unsynced.iter().any(|segment| self.synced <= segment.start);
         Some(Chores {
             until,
+            sealed_end,
             segments: unsynced.iter().map(|segment| segment.base()).collect(),
             sealed_sidecars: self.unsaved_sidecars().cloned().collect(),
             active_sidecar: self

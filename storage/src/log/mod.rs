@@ -16,6 +16,7 @@ mod tiering;
 mod trim;
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
@@ -36,20 +37,22 @@ use crate::tier::Manifest;
 
 pub use append::{AppendError, Appended};
 pub use flush::Flush;
-pub use read::{Fetched, Read, ReadError};
+pub use read::{Fetched, Local, Read, ReadError};
 pub use search::Found;
 
 /// What the cluster's metadata says about a log.
 #[derive(Clone, Debug)]
 pub struct LogSpec {
     pub id: PartitionId,
+    /// The topic's name, for messages.
+    pub label: Arc<str>,
     pub config: Arc<LogConfig>,
     /// The epoch in which this broker leads the partition.
     pub epoch: LeaderEpoch,
     pub created: Moment,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Watermarks {
     pub start: Offset,
     /// One past the last record that consumers may read.
@@ -63,12 +66,13 @@ pub struct Status {
     pub end: Offset,
     /// The first readable offset on disk.
     pub local_start: Offset,
-    /// When the oldest byte that still has to go to the bucket was appended.
-    pub untiered_since: Option<Moment>,
+    /// When the oldest byte that is not in the bucket should go there, at the latest.
+    pub upload_due: Option<Moment>,
 }
 
 pub struct Log {
     id: PartitionId,
+    label: Arc<str>,
     shared: Arc<Shared>,
     meter: Meter,
     state: Mutex<State>,
@@ -90,10 +94,14 @@ struct State {
     /// The end of the last append that went to the journal.
     journaled: Mark,
     synced: Mark,
+    /// The segments before this are synced, and so is the file that shows them to be sealed.
+    sealed_on_disk: Mark,
     /// The end of what a sidecar describes.
     described: Mark,
-    /// What precedes this was written by an earlier run, and is checked before it is served.
-    inherited: Mark,
+    /// What precedes this may have come back from the disk, and is checked before it is served.
+    suspect: Mark,
+    /// The segments before this are to leave the disk at once: one is damaged, and all are tiered.
+    condemned: Mark,
 
     sealed: VecDeque<Sealed>,
     active: Active,
@@ -119,8 +127,10 @@ impl State {
             high_watermark: end,
             journaled: end,
             synced: end,
+            sealed_on_disk: end,
             described: end,
-            inherited: end,
+            suspect: end,
+            condemned: Mark::default(),
             sealed: VecDeque::new(),
             active: Active::new(end),
             dropped: Vec::new(),
@@ -183,6 +193,7 @@ impl Log {
         state.history.epochs.begin(spec.epoch, state.end().offset);
         Arc::new(Self {
             id: spec.id,
+            label: spec.label.clone(),
             shared: shared.clone(),
             meter: shared.new_meter(spec.created),
             state: Mutex::new(state),
@@ -208,7 +219,10 @@ impl Log {
             state.local().map(|segment| segment.last_append).max().unwrap_or(Moment::MIN);
         self.meter.resume(saved, |tally| {
             let mut levels = tally.levels();
-            state.fill_in(&mut levels);
+            // An offline log's marks are only the last checkpoint's, which the meter is ahead of.
+            if state.halted.is_none() {
+                state.fill_in(&mut levels);
+            }
             tally.catch_up(levels, unchanged_until, last_append);
         });
     }
@@ -222,7 +236,7 @@ impl Log {
             watermarks: state.watermarks(),
             end: state.end().offset,
             local_start: state.bounds.local_start.max(state.bounds.start).offset,
-            untiered_since: untiered.map(|segment| segment.first_append),
+            upload_due: untiered.map(|segment| segment.first_append + state.config.tier_max_lag),
         })
     }
 
@@ -262,7 +276,7 @@ impl Log {
 
     fn halt_locked(&self, state: &mut State, fault: Fault) {
         if state.halted.is_none() {
-            tracing::error!(partition = %self.id, "the partition is offline: {fault}");
+            tracing::error!(partition = %self, "the partition is offline: {fault}");
             state.halted = Some(fault);
             state.wake();
         }
@@ -290,8 +304,14 @@ impl Log {
     }
 }
 
-impl std::fmt::Debug for Log {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Log {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.label, self.id.index)
+    }
+}
+
+impl fmt::Debug for Log {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Log({})", self.id)
     }
 }

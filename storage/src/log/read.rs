@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tierlog_protocol::Offset;
 use tierlog_protocol::batch::{BatchError, HEADER_BYTES};
+use tierlog_protocol::{Moment, Offset};
 use tokio::sync::Notify;
 
 use super::{Log, State, Watermarks};
@@ -31,12 +31,22 @@ pub struct Fetched {
     /// Whole batches of one segment.
     pub records: Bytes,
     pub watermarks: Watermarks,
-    /// Whether they are from the bucket. [`Log::read_local`] then leaves `records` empty, and gives
-    /// as `bytes_behind` the most that [`Log::read`] could return.
+    /// Whether they are from the bucket.
     pub cold: bool,
     /// How many readable bytes follow the records.
     pub bytes_behind: u64,
     pub(super) bytes_before: u64,
+}
+
+/// What the disk has for a read.
+#[derive(Clone, Debug)]
+pub enum Local {
+    Read(Fetched),
+    /// Only the bucket has the offset, and [`Log::read`] will return `at_most` bytes from it.
+    Evicted {
+        watermarks: Watermarks,
+        at_most: usize,
+    },
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -60,7 +70,7 @@ pub(crate) enum Wait {
 pub(super) struct View {
     watermarks: Watermarks,
     high_watermark: Mark,
-    inherited: Mark,
+    suspect: Mark,
 }
 
 impl View {
@@ -77,18 +87,14 @@ impl View {
             self.high_watermark.bytes.saturating_sub(bytes_before + records.len() as u64);
         Fetched { records, watermarks: self.watermarks, cold, bytes_behind, bytes_before }
     }
-
-    fn nothing(self) -> Fetched {
-        self.fetched(&Summary::empty(self.high_watermark), 0, Bytes::new(), false)
-    }
 }
 
 impl Log {
     /// Reads from whichever tier has the offset.
     pub async fn read(self: &Arc<Self>, read: Read) -> Result<Fetched, ReadError> {
         match self.read_local(read, None).await? {
-            fetched if fetched.cold => self.read_remote(read).await,
-            fetched => Ok(fetched),
+            Local::Read(fetched) => Ok(fetched),
+            Local::Evicted { .. } => self.read_remote(read).await,
         }
     }
 
@@ -97,17 +103,12 @@ impl Log {
         self: &Arc<Self>,
         read: Read,
         watcher: Option<&Arc<Notify>>,
-    ) -> Result<Fetched, ReadError> {
-        if let Some(fetched) = self.try_read(read, watcher, Wait::Never)? {
-            return Ok(fetched);
+    ) -> Result<Local, ReadError> {
+        if let Some(local) = self.try_read(read, watcher, Wait::Never)? {
+            return Ok(local);
         }
         let log = self.clone();
-        blocking(move || log.read_blocking(read)).await
-    }
-
-    /// As [`Self::read_local`], on a thread that may wait for the disk.
-    pub fn read_blocking(&self, read: Read) -> Result<Fetched, ReadError> {
-        Ok(self.try_read(read, None, Wait::ForDisk)?.ok_or(Fault::Closed)?)
+        blocking(move || Ok(log.try_read(read, None, Wait::ForDisk)?.ok_or(Fault::Closed)?)).await
     }
 
     /// `None` if the read would have to wait, and may not.
@@ -116,22 +117,23 @@ impl Log {
         read: Read,
         watcher: Option<&Arc<Notify>>,
         wait: Wait,
-    ) -> Result<Option<Fetched>, ReadError> {
+    ) -> Result<Option<Local>, ReadError> {
         let mut state = self.state.lock();
         let view = state.view(read.offset)?;
         if let Some(watcher) = watcher {
             state.watch(watcher);
         }
         if read.offset >= view.watermarks.high {
-            return Ok(Some(view.nothing()));
+            let end = Summary::empty(view.high_watermark);
+            return Ok(Some(Local::Read(view.fetched(&end, 0, Bytes::new(), false))));
         }
-        if read.offset < state.bounds.local_start.offset {
+        if read.offset < state.bounds.local_start.max(state.condemned).offset {
             let remote = state
                 .manifest
                 .as_ref()
                 .and_then(|manifest| manifest.segments_from(read.offset).next());
-            let bytes_behind = remote.map_or(u64::MAX, |segment| segment.summary.size() as u64);
-            return Ok(Some(Fetched { cold: true, bytes_behind, ..view.nothing() }));
+            let at_most = remote.map_or(usize::MAX, |segment| segment.summary.size());
+            return Ok(Some(Local::Evicted { watermarks: view.watermarks, at_most }));
         }
         let segment =
             state.sealed_at(read.offset).map_or(state.active.summary, |sealed| sealed.summary);
@@ -142,12 +144,25 @@ impl Log {
             Err(_) if segment.end <= self.state.lock().bounds.local_start => {
                 self.try_read(read, None, wait)
             }
-            Err(fault @ Fault::Damaged { .. }) => {
-                self.halt(fault.clone());
-                Err(fault.into())
+            Err(fault) if matches!(fault, Fault::Damaged { .. }) || fault.is_missing_file() => {
+                self.condemn(&segment, fault)?;
+                self.try_read(read, None, wait)
             }
-            fetched => Ok(fetched?),
+            fetched => Ok(fetched?.map(Local::Read)),
         }
+    }
+
+    /// Gives up a damaged segment for its copy in the bucket. Without one, the log goes offline.
+    fn condemn(&self, segment: &Summary, damage: Fault) -> Result<(), Fault> {
+        let mut state = self.state.lock();
+        if state.layout().tiered_end < segment.end {
+            self.halt_locked(&mut state, damage.clone());
+            return Err(damage);
+        }
+        tracing::warn!(partition = %self, "{damage}; reading from the bucket instead");
+        state.condemned = state.condemned.max(segment.end);
+        self.tend_at(Moment::MIN);
+        Ok(())
     }
 
     fn read_segment(
@@ -168,12 +183,15 @@ impl Log {
         };
         let Some(map) = map else { return Ok(None) };
 
-        let mut suspect = segment.start.bytes + (landmarks.from as u64) < view.inherited.bytes;
+        let mut suspect = segment.start.bytes + (landmarks.from as u64) < view.suspect.bytes;
         let mut bring_in = |range: std::ops::Range<usize>| match wait {
             _ if range.is_empty() || map.is_resident(range.clone()) => Ok(true),
             Wait::Never => Ok(false),
             Wait::ForDisk => {
-                suspect = true;
+                // The kernel reads ahead, so later reads may find the disk's bytes in memory.
+                let mut state = self.state.lock();
+                (suspect, state.suspect) = (true, state.suspect.max(segment.end));
+                drop(state);
                 map.load(range).map(|()| true)
             }
         };
@@ -193,7 +211,8 @@ impl Log {
 
         let records = window.slice(range.start - landmarks.from..range.end - landmarks.from);
         if suspect {
-            cut::verify(&records, segment).map_err(damaged)?;
+            cut::verify(&records, segment)
+                .map_err(|(at, cause)| self.damage(segment, range.start + at, cause))?;
         }
         Ok(Some(view.fetched(segment, range.start, records, false)))
     }
@@ -222,7 +241,7 @@ impl Log {
             Some(index) => index,
             None if wait == Wait::Never => return Ok(None),
             None => {
-                let index = self.saved_sidecar(&summary)?.index;
+                let index = self.sidecar(&summary)?.index;
                 files.keep_index(id, index.clone());
                 index
             }
@@ -230,8 +249,13 @@ impl Log {
         Ok(Some(lookup(Index(&index))))
     }
 
-    /// The sidecar of a sealed segment, from its file or else from the segment.
-    pub(super) fn saved_sidecar(&self, summary: &Summary) -> Result<Sidecar, Fault> {
+    /// The sidecar of a sealed segment, from memory, from its file, or else from the segment.
+    pub(super) fn sidecar(&self, summary: &Summary) -> Result<Sidecar, Fault> {
+        let unsaved =
+            self.state.lock().sealed_at(summary.base()).and_then(|sealed| sealed.unsaved.clone());
+        if let Some(sidecar) = unsaved.filter(|sidecar| sidecar.summary.start == summary.start) {
+            return Ok(sidecar);
+        }
         let (disk, files, id) =
             (&*self.shared.disk, &self.shared.files, self.segment(summary.base()));
         let path = files.path(id, SIDECAR_SUFFIX);
@@ -258,7 +282,10 @@ impl Log {
 
     pub(super) fn damage(&self, segment: &Summary, from: usize, cause: BatchError) -> Fault {
         let path = self.shared.files.path(self.segment(segment.base()), LOG_SUFFIX);
-        Fault::damaged(path.display(), format!("at or after byte {from}, {cause}"))
+        Fault::damaged(
+            path.display(),
+            format!("in the batch at or just after byte {from}, {cause}"),
+        )
     }
 }
 
@@ -270,7 +297,7 @@ impl State {
         if !(watermarks.start..=self.end().offset).contains(&offset) {
             return Err(ReadError::OutOfRange { requested: offset, log: watermarks });
         }
-        Ok(View { watermarks, high_watermark: self.high_watermark, inherited: self.inherited })
+        Ok(View { watermarks, high_watermark: self.high_watermark, suspect: self.suspect })
     }
 
     fn watch(&mut self, watcher: &Arc<Notify>) {

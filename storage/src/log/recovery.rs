@@ -7,7 +7,7 @@
 //! | the last segment's end                 | damage                 | the log's end             |
 //! | a sidecar that is missing or damaged   | scan the segment       | scan the segment          |
 //!
-//! Damage takes the log offline and removes nothing.
+//! Damage, or a file that cannot be read, takes the log offline and removes nothing.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -46,7 +46,8 @@ impl Log {
 
         let log = match recovery.run(spec) {
             Ok(state) => Self::with_state(shared, spec, state),
-            Err(fault @ Fault::Damaged { .. }) => {
+            Err(fault @ (Fault::Damaged { .. } | Fault::Disk(_))) => {
+                shared.require_healthy()?;
                 recovery.sync_as_found()?;
                 let log =
                     Self::with_state(shared, spec, State::empty(spec, saved.bounds, saved.synced));
@@ -92,7 +93,7 @@ impl Recovery<'_> {
         state.dropped =
             self.segments.range(..self.saved.bounds.local_start.offset).copied().collect();
         state.history.epochs.forget_before(self.saved.bounds.start.offset);
-        (state.high_watermark, state.journaled, state.inherited) = (end, end, end);
+        (state.high_watermark, state.journaled, state.suspect) = (end, end, end);
         Ok(state)
     }
 
@@ -119,13 +120,18 @@ impl Recovery<'_> {
             {
                 state.sealed.push_back(Sealed { summary, unsaved: None });
                 (state.active, unread) = (Active::new(summary.end), Some(base));
+                state.sealed_on_disk = summary.end.min(state.synced);
                 continue;
             }
 
             if let Some(source) = described.map(|_| base).or(unread.take()) {
                 let Some((segment, history)) = self.resume(source)? else { return Ok(None) };
-                state.history = history;
-                state.active = if source == base { segment } else { Active::new(start) };
+                // The history of a segment that has left the disk may stop short of this one.
+                if source == base {
+                    (state.active, state.history) = (segment, history);
+                } else if segment.summary.end == start {
+                    state.history = history;
+                }
                 unread = None;
             }
             let Some(stat) = stat else { return Ok(Some(state)) };
@@ -183,7 +189,7 @@ impl Recovery<'_> {
         tracing::info!("cutting {} torn bytes off {}", stat.length - good, path.display());
         let file = self.shared.disk.open(&path, Open::Existing)?;
         file.truncate(good)?;
-        Ok(file.sync()?)
+        self.shared.sync(&*file)
     }
 
     /// A segment's first and last append, from the best witness that there is.

@@ -118,13 +118,13 @@ impl Log {
 
     /// The offsets that consumers may read, and the segments that overlap them.
     async fn readable_segments(self: &Arc<Self>) -> Result<(Range<Offset>, Vec<Summary>), Fault> {
-        if self.state.lock().only_in_bucket().is_err() {
+        if self.state.lock().only_in_bucket().is_none() {
             self.manifest().await?;
         }
         let state = self.state.lock();
         state.require_serving()?;
         let readable = state.bounds.start.offset..state.high_watermark.offset;
-        let segments = state.only_in_bucket()?.chain(state.local().copied());
+        let segments = state.only_in_bucket().ok_or(Fault::Closed)?.chain(state.local().copied());
         let overlaps = |segment: &Summary| {
             readable.start < segment.end.offset && segment.base() < readable.end
         };

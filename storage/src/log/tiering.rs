@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::join_all;
+use tierlog_protocol::batch::BatchError;
 use tierlog_protocol::{Moment, Offset};
 
 use super::{Fetched, Log, Read, ReadError, State};
@@ -177,13 +178,13 @@ impl Log {
             .map_whole(&self.shared.files.path(self.segment(summary.base()), LOG_SUFFIX))?;
         let whole = (bytes.len() == summary.size())
             .then_some(())
-            .ok_or(tierlog_protocol::batch::BatchError::Truncated);
-        if let Err(cause) = whole.and_then(|()| cut::verify(&bytes, summary)) {
-            let fault = self.damage(summary, 0, cause);
+            .ok_or((bytes.len(), BatchError::Truncated));
+        if let Err((position, cause)) = whole.and_then(|()| cut::verify(&bytes, summary)) {
+            let fault = self.damage(summary, position, cause);
             self.halt(fault.clone());
             return Err(fault);
         }
-        let footer = Footer::encode(&bytes, &self.saved_sidecar(summary)?);
+        let footer = Footer::encode(&bytes, &self.sidecar(summary)?);
         Ok([bytes, footer])
     }
 
@@ -244,33 +245,27 @@ impl Log {
     }
 }
 
-/// The manifest is needed, and has not been read from the bucket yet.
-pub(super) struct Unloaded;
-
-impl From<Unloaded> for Fault {
-    fn from(_: Unloaded) -> Self {
-        Self::Closed
-    }
-}
-
 impl State {
-    /// The readable segments that are no longer on disk, oldest first.
-    pub(super) fn only_in_bucket(&self) -> Result<impl Iterator<Item = Summary>, Unloaded> {
+    /// The readable segments that are no longer on disk, oldest first. `None` if only a manifest
+    /// that has yet to be read could tell.
+    pub(super) fn only_in_bucket(&self) -> Option<impl Iterator<Item = Summary>> {
         if self.manifest.is_none() && self.bounds.start < self.bounds.local_start {
-            return Err(Unloaded);
+            return None;
         }
         let listed = self
             .manifest
             .iter()
             .flat_map(|manifest| manifest.segments_from(self.bounds.start.offset));
-        Ok(listed
-            .map(|segment| segment.summary)
-            .take_while(|segment| segment.end <= self.bounds.local_start))
+        Some(
+            listed
+                .map(|segment| segment.summary)
+                .take_while(|segment| segment.end <= self.bounds.local_start),
+        )
     }
 
     pub(super) fn has_bucket_work(&self) -> bool {
         let Some(manifest) = &self.manifest else {
-            return self.config.tiered || self.only_in_bucket().is_err();
+            return self.config.tiered || self.only_in_bucket().is_none();
         };
         let has_garbage =
             !manifest.garbage().is_empty() || manifest.expired(self.bounds.start).next().is_some();
@@ -278,9 +273,11 @@ impl State {
     }
 
     fn uploads(&self) -> Vec<Summary> {
-        let saved =
-            self.sealed.iter().take_while(|sealed| self.config.tiered && sealed.unsaved.is_none());
-        plan::uploads(self.layout(), saved.map(|sealed| sealed.summary))
+        let synced = self
+            .sealed
+            .iter()
+            .take_while(|sealed| self.config.tiered && sealed.summary.end <= self.sealed_on_disk);
+        plan::uploads(self.layout(), synced.map(|sealed| sealed.summary))
     }
 
     /// The first readable offset that is neither on disk nor in `manifest`.

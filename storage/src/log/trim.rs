@@ -159,6 +159,7 @@ impl State {
                 .as_ref()
                 .and_then(|manifest| manifest.end())
                 .unwrap_or_default(),
+            condemned: self.condemned,
             active: self.active.summary,
         }
     }
@@ -167,7 +168,7 @@ impl State {
         let sealed = || self.sealed.iter().map(|sealed| sealed.summary);
         // Retention waits while the clock is in doubt, or the oldest segments are not known.
         let retained =
-            self.only_in_bucket().ok().filter(|_| !paused).map(|remote| remote.chain(sealed()));
+            self.only_in_bucket().filter(|_| !paused).map(|remote| remote.chain(sealed()));
         let plan =
             plan::plan(&self.config, now, self.layout(), retained.into_iter().flatten(), sealed());
         if paused { Plan { next: now, ..plan } } else { plan }

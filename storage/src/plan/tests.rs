@@ -40,6 +40,7 @@ impl Case {
             bounds: Bounds::default(),
             high_watermark: mark(4),
             tiered_end: mark(0),
+            condemned: mark(0),
             active: segment(3),
         };
         Self {

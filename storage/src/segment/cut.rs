@@ -72,16 +72,18 @@ impl Landmarks {
     }
 }
 
-/// Checks whole batches of `segment`, which may have decayed since they were written.
-pub fn verify(batches: &[u8], segment: &Summary) -> Result<(), BatchError> {
-    let mut floor = segment.base();
+/// Checks whole batches of `segment`, which may have decayed since they were written. The error
+/// comes with the bad batch's position in `batches`.
+pub fn verify(batches: &[u8], segment: &Summary) -> Result<(), (usize, BatchError)> {
+    let (mut position, mut floor) = (0, segment.base());
     for batch in batch::split(batches) {
-        let batch = batch?;
-        batch.verify()?;
-        if batch.header.base_offset() < floor || segment.end.offset < batch.header.end_offset() {
-            return Err(BatchError::Invalid("the batch's offset is out of place"));
+        let header = batch
+            .and_then(|batch| batch.verify().map(|()| batch.header))
+            .map_err(|cause| (position, cause))?;
+        if header.base_offset() < floor || segment.end.offset < header.end_offset() {
+            return Err((position, BatchError::Invalid("the batch's offset is out of place")));
         }
-        floor = batch.header.end_offset();
+        (position, floor) = (position + header.size(), header.end_offset());
     }
     Ok(())
 }

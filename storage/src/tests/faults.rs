@@ -171,3 +171,42 @@ fn a_failed_commit_acknowledges_nothing() {
     assert!(rig.commit().is_err());
     assert!(!rig.log(0).has_committed(appended.end));
 }
+
+#[test]
+fn an_index_that_cannot_be_written_holds_up_neither_checkpoints_nor_retention() {
+    let mut rig = Rig::new(&[CONFIG]);
+    rig.produce_many(5, 4000);
+    rig.disk.machine().failing_write = Some(ErrorKind::StorageFull);
+    rig.storage().checkpoint(Flush::Journaled).unwrap();
+    rig.disk.machine().failing_write = Some(ErrorKind::StorageFull);
+    assert_eq!(rig.drive(rig.log(0).delete_before(offset(4))).unwrap(), offset(4));
+
+    rig.disk.cut_power(&mut Rng::with_seed(0));
+    rig.start().unwrap();
+    assert_eq!(rig.batches(0).unwrap().len(), 1);
+}
+
+#[test]
+fn a_log_whose_files_vanish_goes_offline_alone() {
+    let rig = Rig::new(&[CONFIG, CONFIG]);
+    rig.produce(10, START);
+    rig.disk.remove_dir(rig.files(".log")[0].parent().unwrap()).unwrap();
+    rig.storage().checkpoint(Flush::Everything).unwrap();
+    assert!(rig.log(0).status().is_err() && rig.log(1).status().is_ok());
+}
+
+#[test]
+fn a_log_that_is_repaired_is_not_metered_twice() {
+    let mut rig = ten_records();
+    rig.produce(100, START);
+    let (mut saved, last) = (rig.log(0).meter().read(START), rig.files(".log").remove(2));
+    let bytes_in = saved.open().1.bytes_in;
+    for is_damaged in [true, false] {
+        rig.disk.edit(&last, |bytes| bytes[100] ^= 1);
+        rig.start().unwrap();
+        assert_eq!(rig.log(0).status().is_err(), is_damaged);
+        rig.log(0).resume_meter(Some(saved), START);
+        saved = rig.log(0).meter().read(START);
+    }
+    assert_eq!(saved.open().1.bytes_in, bytes_in);
+}

@@ -88,7 +88,12 @@ impl Rig {
             dir: "/".into(),
             disk: Arc::new(self.disk.clone()),
             clock: self.clock.clone(),
-            bucket: Bucket::over(self.objects.clone(), url, cluster, self.runtime.handle().clone()),
+            bucket: Bucket::over(
+                self.objects.clone(),
+                url,
+                Marker { cluster, moves: 0 },
+                self.runtime.handle().clone(),
+            ),
             journal_bytes: self.journal_bytes,
             cache_bytes: 64 << 20,
             meter_period: HOUR,
@@ -204,6 +209,7 @@ pub fn spec(topic: u128, config: LogConfig) -> LogSpec {
     let id = TopicId(format!("{topic:032x}").parse().unwrap());
     LogSpec {
         id: PartitionId { topic: id, index: 0 },
+        label: "test".into(),
         config: config.into(),
         epoch: LeaderEpoch::FIRST,
         created: START,

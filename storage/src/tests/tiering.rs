@@ -168,3 +168,15 @@ fn a_deleted_topic_leaves_neither_files_nor_objects() {
     );
     assert!(matches!(log.status(), Err(Fault::Closed)));
 }
+
+#[test]
+fn a_damaged_segment_that_is_in_the_bucket_is_read_from_there_and_evicted() {
+    let mut rig = tiered(LogConfig { local_retention: Retention::FOREVER, ..TIERED }, 3);
+    let before = rig.batches(0).unwrap();
+    rig.storage().checkpoint(crate::log::Flush::Everything).unwrap();
+    rig.disk.edit(&rig.files(".log")[1], |bytes| bytes[5000] ^= 1);
+    rig.start().unwrap();
+    assert!(rig.batches(0).unwrap() == before);
+    rig.tend(0).unwrap();
+    assert_eq!(rig.log(0).status().unwrap().local_start, offset(2));
+}

@@ -10,40 +10,29 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{Error, GetOptions, ObjectStore, ObjectStoreExt, PutMode};
-use tierlog_protocol::ClusterId;
+
 use tokio::runtime::Handle;
 
 use super::counting::{DELETE, GET, LIST, PAYER, PUT};
+use super::explain::{failed, fault};
+use super::marker::{MARKER, Marker, MarkerError};
 use super::{BucketUrl, SetupError};
 use crate::fault::Fault;
-use crate::format::Format;
-use crate::meter::{Meter, Requests};
 
-const MARKER: Format = Format { magic: *b"TLBK", version: 1 };
-const MARKER_KEY: &str = "marker";
+use crate::meter::{Meter, Requests};
 
 /// A call may take this long, plus a second for each [`MIN_BYTES_PER_SECOND`] that it moves.
 const BASE_DEADLINE: Duration = Duration::from_secs(20);
 const MIN_BYTES_PER_SECOND: u64 = 256 << 10;
 const PARALLEL_DELETES: usize = 16;
 
-#[derive(Debug, thiserror::Error)]
-pub enum MarkerError {
-    #[error("it holds the data of another Tierlog cluster, {0}")]
-    Foreign(ClusterId),
-    #[error("it lacks this data directory's marker")]
-    Missing,
-    #[error(transparent)]
-    Fault(#[from] Fault),
-}
-
 #[derive(Debug)]
 pub struct Bucket {
     store: Arc<dyn ObjectStore>,
     url: BucketUrl,
-    cluster: ClusterId,
+    marker: Marker,
     marker_seen: AtomicBool,
-    /// Where downloads run, so that they outlive the fetch that began them.
+    /// Where transfers run, so that one which hangs takes no thread from other work.
     runtime: Handle,
 }
 
@@ -52,45 +41,62 @@ impl Bucket {
     pub fn open(
         url: BucketUrl,
         env: impl Fn(&str) -> Option<String>,
-        cluster: ClusterId,
+        marker: Marker,
         runtime: Handle,
     ) -> Result<Self, SetupError> {
-        Ok(Self::over(url.connect(env)?, url, cluster, runtime))
+        Ok(Self::over(url.connect(env)?, url, marker, runtime))
     }
 
     pub(crate) fn over(
         store: Arc<dyn ObjectStore>,
         url: BucketUrl,
-        cluster: ClusterId,
+        marker: Marker,
         runtime: Handle,
     ) -> Self {
-        Self { store, url, cluster, marker_seen: AtomicBool::new(false), runtime }
+        Self { store, url, marker, marker_seen: AtomicBool::new(false), runtime }
     }
 
     pub fn url(&self) -> &BucketUrl {
         &self.url
     }
 
-    /// Puts this cluster's marker in a bucket that has none.
+    /// Puts the marker in a bucket that is new, or that is a copy of the one before it.
     pub async fn claim(&self, payer: &Meter) -> Result<(), MarkerError> {
-        let (key, marker) = (Path::from(MARKER_KEY), MARKER.encode(&self.cluster));
-        let put = self.store.put_opts(&key, marker.into(), PutMode::Create.into());
-        match self.send(PUT, 0, payer, put).await {
+        if let Some(moves) = self.marker.moves.checked_sub(1) {
+            self.find(Marker { moves, ..self.marker }, payer).await?;
+        }
+        let (key, contents) = (self.marker.key(), MARKER.encode(&self.marker.cluster));
+        let path = Path::from(&*key);
+        match self
+            .send(
+                PUT,
+                0,
+                payer,
+                self.store.put_opts(&path, contents.into(), PutMode::Create.into()),
+            )
+            .await
+        {
             Ok(_) | Err(Error::AlreadyExists { .. }) => self.check_marker(payer).await,
-            Err(error) => Err(fault("write", MARKER_KEY, error).into()),
+            Err(error) => Err(failed("write", &key, &error).into()),
         }
     }
 
     pub async fn check_marker(&self, payer: &Meter) -> Result<(), MarkerError> {
-        let marker = match self.fetch(MARKER_KEY, None, payer).await {
+        self.find(self.marker, payer)
+            .await
+            .inspect(|()| self.marker_seen.store(true, Ordering::Relaxed))
+    }
+
+    async fn find(&self, marker: Marker, payer: &Meter) -> Result<(), MarkerError> {
+        let key = marker.key();
+        let contents = match self.fetch(&key, None, payer).await {
             Err(Error::NotFound { .. }) => return Err(MarkerError::Missing),
-            marker => marker.map_err(|error| fault("read", MARKER_KEY, error))?,
+            contents => contents.map_err(|error| failed("read", &key, &error))?,
         };
-        match MARKER.decode(&mut &marker[..], "the bucket's marker")? {
-            owner if owner == self.cluster => self.marker_seen.store(true, Ordering::Relaxed),
-            owner => return Err(MarkerError::Foreign(owner)),
+        match MARKER.decode(&mut &contents[..], "the bucket's marker")? {
+            owner if owner == marker.cluster => Ok(()),
+            owner => Err(MarkerError::Foreign(owner)),
         }
-        Ok(())
     }
 
     /// Writes a new object. Repeating the call with the same bytes is safe.
@@ -113,7 +119,7 @@ impl Bucket {
                     .then_some(())
                     .ok_or_else(|| fault("write", key, "another broker has written it"))
             }
-            put => put.map(drop).map_err(|error| fault("write", key, error)),
+            put => put.map(drop).map_err(|error| failed("write", key, &error)),
         }
     }
 
@@ -124,7 +130,7 @@ impl Bucket {
         payer: &Meter,
     ) -> Result<Bytes, Fault> {
         self.require_marker(payer).await?;
-        self.fetch(key, range, payer).await.map_err(|error| fault("read", key, error))
+        self.fetch(key, range, payer).await.map_err(|error| failed("read", key, &error))
     }
 
     /// The keys beneath `prefix`, in no order.
@@ -139,7 +145,7 @@ impl Bucket {
         while let Some(key) = self
             .send(kind, 0, payer, objects.try_next())
             .await
-            .map_err(|error| fault("list", prefix, error))?
+            .map_err(|error| failed("list", prefix, &error))?
         {
             keys.push(key);
             kind = Requests::default();
@@ -155,7 +161,7 @@ impl Bucket {
             .await
         {
             Ok(()) | Err(Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(fault("delete", &key, error)),
+            Err(error) => Err(failed("delete", &key, &error)),
         };
         let deletes: Vec<_> = keys.into_iter().map(delete).collect();
         futures::stream::iter(deletes).buffer_unordered(PARALLEL_DELETES).try_collect().await
@@ -173,12 +179,16 @@ impl Bucket {
     async fn require_marker(&self, payer: &Meter) -> Result<(), Fault> {
         let checked = match &self.url {
             _ if !self.marker_seen.load(Ordering::Relaxed) => self.check_marker(payer).await,
-            BucketUrl::Folder(path) if !path.join(MARKER_KEY).exists() => Err(MarkerError::Missing),
+            BucketUrl::Folder(_) => {
+                let (key, uncounted) = (Path::from(self.marker.key()), Requests::default());
+                let found = self.send(uncounted, 0, payer, self.store.head(&key)).await;
+                found.map(drop).map_err(|error| failed("find", key.as_ref(), &error).into())
+            }
             _ => Ok(()),
         };
         checked.map_err(|error| match error {
             MarkerError::Fault(fault) => fault,
-            other => fault("find", MARKER_KEY, other),
+            other => fault("find", &self.marker.key(), other),
         })
     }
 
@@ -214,9 +224,4 @@ impl Bucket {
             source: format!("no answer in {deadline:?}").into(),
         })?
     }
-}
-
-fn fault(action: &'static str, key: &str, cause: impl ToString) -> Fault {
-    let one_line = cause.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-    Fault::Bucket { action, key: key.into(), cause: one_line.into() }
 }

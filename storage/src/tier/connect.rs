@@ -50,7 +50,10 @@ impl FromStr for BucketUrl {
             }
             _ => None,
         };
-        Url::parse(text.trim()).ok().and_then(parse).ok_or_else(|| SetupError::Url(text.to_owned()))
+        // Whatever precedes an `@` may be a secret.
+        let shown =
+            || text.rsplit_once('@').map_or(text.to_owned(), |(_, rest)| format!("…@{rest}"));
+        Url::parse(text.trim()).ok().and_then(parse).ok_or_else(|| SetupError::Url(shown()))
     }
 }
 
@@ -83,8 +86,7 @@ impl BucketUrl {
     }
 }
 
-fn folder(path: &Path) -> Result<Arc<dyn ObjectStore>, Box<dyn std::error::Error>> {
-    std::fs::create_dir_all(path)?;
+fn folder(path: &Path) -> Result<Arc<dyn ObjectStore>, object_store::Error> {
     Ok(Arc::new(
         LocalFileSystem::new_with_prefix(path)?.with_fsync(true).with_automatic_cleanup(true),
     ))

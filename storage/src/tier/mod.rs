@@ -13,20 +13,25 @@ mod bucket;
 mod connect;
 mod counting;
 mod download;
+mod explain;
 mod footer;
 mod manifest;
 pub mod manifest_store;
+mod marker;
+mod shelf;
+mod stride;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::{LeaderEpoch, PartitionId, TopicId};
 
-pub use bucket::{Bucket, MarkerError};
+pub use bucket::Bucket;
 pub use connect::{BucketUrl, SetupError};
 pub use download::{Downloads, Source};
 pub use footer::Footer;
 pub use manifest::{Manifest, RemoteSegment, Revision};
+pub use marker::{Marker, MarkerError};
 
 /// Unique among a partition's objects: only one run of one broker writes in an epoch.
 #[derive(

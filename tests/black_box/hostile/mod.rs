@@ -2,6 +2,7 @@
 
 mod batches;
 mod frames;
+mod hoarding;
 mod mutation;
 mod samples;
 

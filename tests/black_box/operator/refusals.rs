@@ -85,6 +85,21 @@ fn a_data_directory_refuses_any_bucket_but_its_own_wherever_that_has_moved() {
 }
 
 #[test]
+fn the_bucket_that_a_move_left_behind_is_refused() {
+    let mut broker = Broker::start(&[]);
+    broker.stop();
+    let copy = broker.path("copy");
+    fs::create_dir(&copy).unwrap();
+    fs::copy(broker.bucket().join("marker"), copy.join("marker")).unwrap();
+    broker.args.push(format!("--bucket=file://{}", copy.display()));
+    broker.boot();
+    broker.stop();
+
+    broker.args.pop();
+    assert_refused(&broker, FAILURE, &copy.display().to_string());
+}
+
+#[test]
 fn a_new_data_directory_refuses_a_bucket_that_another_cluster_uses() {
     let (owner, mut intruder) = (Broker::start(&[]), Broker::unstarted(&[]));
     intruder.args.push(format!("--bucket=file://{}", owner.bucket().display()));

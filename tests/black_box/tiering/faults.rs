@@ -84,3 +84,26 @@ fn a_missing_or_damaged_object_is_an_error_and_spares_the_others() {
     }
     assert_eq!(client.start_offset(&partition), 0);
 }
+
+#[test]
+fn cold_partitions_that_hang_neither_starve_a_live_one_nor_end_a_fetch_early() {
+    let broker = Broker::start(&[]);
+    let mut client = broker.connect();
+    let (cold, live) = ([(); 3].map(|()| tiered_partition(&broker).0), client.new_partition(&[]));
+    for object in cold.iter().flat_map(|partition| objects(&broker, partition)) {
+        // Opening a pipe that no one writes to never returns.
+        fs::remove_file(&object).unwrap();
+        rustix::fs::mkfifoat(rustix::fs::CWD, &object, rustix::fs::Mode::RUSR).unwrap();
+    }
+
+    let positions: Vec<_> = cold.iter().chain([&live]).map(|partition| (partition, 0)).collect();
+    let pending = client.send(
+        &request::fetch(&positions)
+            .with_max_bytes(20_000)
+            .with_min_bytes(1)
+            .with_max_wait_ms(600_000),
+    );
+    assert!(!client.connection().reacts_within(Duration::from_millis(200)));
+    let stored = broker.connect().append(&live, Batch::of(&["live"]));
+    assert_eq!(batches_of(&client.receive(pending).responses[3].partitions[0]), Ok(vec![stored]));
+}

@@ -62,3 +62,12 @@ fn a_bucket_may_be_a_folder_outside_the_data_directory() {
     assert!(16 * 4000 < files::total_bytes(&bucket) && !broker.bucket().exists());
     broker.restart().assert_serves(&partition, &stored);
 }
+
+#[test]
+fn segment_ms_seals_a_quiet_segment() {
+    let broker = Broker::start(&[]);
+    let mut client = broker.connect();
+    let partition = client.new_partition(&[("segment.ms", "200")]);
+    client.fill(&partition, 1);
+    eventually(|| last_tiered(&mut client, &partition), 0);
+}

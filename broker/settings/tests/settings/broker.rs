@@ -55,7 +55,7 @@ fn sentinels_are_resolved() {
 fn a_refusal_names_key_value_place_and_range() {
     assert_eq!(
         refusal(&file("\nnum.partitions=six")),
-        "num.partitions=six (from server.properties:2): expected a whole number from 1 to 2147483647"
+        "num.partitions=six (from server.properties:2): expected a whole number from 1 to 100000"
     );
     assert_eq!(
         refusal(&env(&["TIERLOG_JOURNAL_BYTES=1\nKiB"])),

@@ -1,0 +1,70 @@
+//! Decides at each start whether the bucket is this data directory's.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tierlog_settings::Settings;
+use tierlog_storage::meter::Meter;
+use tierlog_storage::{Bucket, BucketUrl, Marker, MarkerError};
+use tokio::runtime::Handle;
+
+use crate::data_dir::{DataDir, Home};
+
+const DEFAULT_FOLDER: &str = "bucket";
+
+/// How long a restart waits to see its bucket, before it carries on without.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Sends nothing. Also returns what the data directory is to remember of the bucket.
+pub fn open(settings: &Settings, dir: &DataDir, transfers: Handle) -> Result<(Bucket, Home)> {
+    let url = settings.bucket_url.as_deref().map(str::parse).transpose()?;
+    let url = url.unwrap_or_else(|| BucketUrl::Folder(dir.path.join(DEFAULT_FOLDER)));
+    let name = url.to_string();
+    let last = dir.identity.bucket.as_ref();
+    let moves = last.map_or(0, |last| last.moves + u32::from(last.url != name));
+
+    match (&url, last) {
+        (BucketUrl::Folder(path), None) => {
+            std::fs::create_dir_all(path)
+                .with_context(|| format!("cannot create the bucket {url}"))?;
+        }
+        (BucketUrl::Folder(path), Some(last)) if !path.is_dir() => bail!(not_ours(&url, last)),
+        _ => {}
+    }
+    let marker = Marker { cluster: dir.identity.cluster, moves };
+    Ok((
+        Bucket::open(url, |key| std::env::var(key).ok(), marker, transfers)?,
+        Home { url: name, moves },
+    ))
+}
+
+/// A bucket that is new to the data directory must be up, to be claimed. The usual one need not be.
+pub async fn meet(bucket: &Bucket, home: Home, dir: &mut DataDir, payer: &Meter) -> Result<()> {
+    let last = dir.identity.bucket.clone();
+    let is_usual = last.as_ref().is_some_and(|last| last.url == home.url);
+    let met = if is_usual { look_for(bucket, payer).await } else { bucket.claim(payer).await };
+    match (met, last) {
+        (Ok(()), _) if is_usual => Ok(()),
+        (Ok(()), _) => dir.remember(home),
+        (Err(MarkerError::Missing), Some(last)) => bail!(not_ours(bucket.url(), &last)),
+        (Err(error), _) => bail!("cannot use the bucket {}: {error}", bucket.url()),
+    }
+}
+
+async fn look_for(bucket: &Bucket, payer: &Meter) -> Result<(), MarkerError> {
+    match tokio::time::timeout(PATIENCE, bucket.check_marker(payer)).await {
+        Ok(Err(MarkerError::Fault(fault))) => {
+            tracing::warn!("starting without the bucket: {fault}")
+        }
+        Ok(checked) => return checked,
+        Err(_) => tracing::warn!("starting without the bucket: no answer in {PATIENCE:?}"),
+    }
+    Ok(())
+}
+
+fn not_ours(url: &BucketUrl, last: &Home) -> String {
+    format!(
+        "the bucket {url} lacks this data directory's marker: give --bucket the one last used, {}, or a whole copy of it",
+        last.url
+    )
+}

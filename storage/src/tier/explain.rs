@@ -1,0 +1,46 @@
+//! Reduces an object store's error, often a page of XML, to the line that names its cause.
+
+use std::error::Error;
+
+use crate::fault::Fault;
+
+const MAX_CAUSE_BYTES: usize = 300;
+
+pub fn failed(action: &'static str, key: &str, error: &object_store::Error) -> Fault {
+    fault(action, key, cause(error))
+}
+
+pub fn fault(action: &'static str, key: &str, cause: impl ToString) -> Fault {
+    Fault::Bucket { action, key: key.into(), cause: cause.to_string().into() }
+}
+
+fn cause(error: &dyn Error) -> String {
+    let (whole, mut root) = (error.to_string(), error);
+    while let Some(source) = root.source() {
+        root = source;
+    }
+    let cause = match (element(&whole, "Code"), element(&whole, "Message")) {
+        (Some(code), Some(message)) => format!("{code}: {message}"),
+        _ => root.to_string(),
+    };
+    let line = cause.split_whitespace().collect::<Vec<_>>().join(" ");
+    line[..line.floor_char_boundary(MAX_CAUSE_BYTES)].to_owned()
+}
+
+fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
+    Some(xml.split_once(&format!("<{name}>"))?.1.split_once('<')?.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cause_is_the_stores_own_words_or_the_innermost_error() {
+        let explained =
+            |text: &str| cause(&object_store::Error::Generic { store: "S3", source: text.into() });
+        let xml = "404: <?xml?>\n<Error><Code>NoSuchBucket</Code><Message>It does\n not exist</Message></Error>";
+        assert_eq!(explained(xml), "NoSuchBucket: It does not exist");
+        assert_eq!(explained("Connection refused"), "Connection refused");
+    }
+}
