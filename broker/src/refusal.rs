@@ -65,6 +65,12 @@ impl From<AppendError> for Refusal {
             AppendError::Sequence(SequenceError::OutOfOrder { .. }) => {
                 Self::new(ErrorCode::OutOfOrderSequenceNumber, error)
             }
+            AppendError::Sequence(
+                SequenceError::TransactionOpen | SequenceError::TransactionEnded,
+            ) => Self::new(ErrorCode::InvalidTxnState, error),
+            AppendError::Sequence(SequenceError::StaleCoordinator { .. }) => {
+                Self::new(ErrorCode::TransactionCoordinatorFenced, error)
+            }
             AppendError::Fault(fault) => fault.into(),
         }
     }

@@ -35,9 +35,10 @@ pub use clock::{Clock, SystemClock, TestClock};
 pub use config::{LogConfig, Retention};
 pub use disk::{Disk, OsDisk};
 pub use fault::Fault;
-pub use history::SequenceError;
+pub use history::{Aborted, ProducerState, SequenceError, Ticket};
 pub use log::{
-    AppendError, Appended, Fetched, Found, Local, Log, LogSpec, Read, ReadError, Status, Watermarks,
+    AppendError, Appended, Fetched, Found, Isolation, Local, Log, LogSpec, Read, ReadError, Status,
+    Watermarks,
 };
 pub use stats::Stats;
 pub use store::{Options, Storage};

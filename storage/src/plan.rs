@@ -14,6 +14,8 @@ const MAX_UPLOAD_BYTES: u64 = 128 << 20;
 pub struct Layout {
     pub bounds: Bounds,
     pub high_watermark: Mark,
+    /// Every transaction before this has its outcome.
+    pub stable: Mark,
     /// The end of what the committed manifest lists.
     pub tiered_end: Mark,
     /// The end of the tiered segments that must not be read from the disk.
@@ -38,7 +40,7 @@ pub fn plan(
     retained: impl Iterator<Item = Summary>,
     local: impl Iterator<Item = Summary>,
 ) -> Plan {
-    let Layout { bounds, high_watermark, tiered_end, condemned, active } = layout;
+    let Layout { bounds, high_watermark, stable, tiered_end, condemned, active } = layout;
     let expiry = |segment: &Summary| expiry(config, active.end, segment);
     let readable =
         retained.filter(|segment| bounds.start < segment.end && segment.end <= high_watermark);
@@ -64,8 +66,8 @@ pub fn plan(
     let is_oldest = active.start <= start && !active.is_empty();
     let roll_at = if is_oldest { roll_at.min(expiry(&active)) } else { roll_at };
 
-    // No one announces the commit that lets a sealed segment expire or upload.
-    let next_commit = if high_watermark < active.start { now } else { Moment::MAX };
+    // No one announces the commit or the marker that lets a sealed segment expire or upload.
+    let next_commit = if stable < active.start { now } else { Moment::MAX };
     Plan {
         roll: roll_at <= now,
         trim: (trimmed != bounds).then_some(trimmed),
@@ -79,7 +81,7 @@ pub fn uploads(layout: Layout, local: impl Iterator<Item = Summary>) -> Vec<Summ
     let waiting = local.skip_while(|segment| segment.end <= covered);
     let mut chosen: Vec<Summary> = Vec::new();
     for segment in
-        waiting.take_while(|segment| segment.end <= layout.high_watermark).take(MAX_UPLOAD_SEGMENTS)
+        waiting.take_while(|segment| segment.end <= layout.stable).take(MAX_UPLOAD_SEGMENTS)
     {
         if chosen
             .first()

@@ -9,19 +9,17 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use kafka_protocol::messages::fetch_request::FetchPartition;
 use kafka_protocol::messages::fetch_response::{
-    EpochEndOffset, FetchableTopicResponse, PartitionData,
+    AbortedTransaction, EpochEndOffset, FetchableTopicResponse, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tierlog_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId};
-use tierlog_storage::{Fetched, Local, Log, Read, ReadError, Watermarks};
+use tierlog_storage::{Aborted, Fetched, Isolation, Local, Log, Read, ReadError, Watermarks};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Call, wire};
 use crate::partitions::Hosted;
 use crate::refusal::Refusal;
-
-const READ_COMMITTED: i8 = 1;
 
 /// A fetch with nothing else to return waits this long for the bucket, whatever its own wait is.
 const MIN_COLD_WAIT: Duration = Duration::from_millis(500);
@@ -47,13 +45,14 @@ enum Slot {
 #[derive(Default)]
 struct Answer {
     records: Bytes,
+    aborted: Vec<Aborted>,
     watermarks: Watermarks,
     cold: bool,
 }
 
 impl From<Fetched> for Answer {
-    fn from(Fetched { records, watermarks, cold, .. }: Fetched) -> Self {
-        Self { records, watermarks, cold }
+    fn from(Fetched { records, aborted, watermarks, cold, .. }: Fetched) -> Self {
+        Self { records, aborted, watermarks, cold }
     }
 }
 
@@ -76,11 +75,16 @@ pub async fn handle(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
     }
 
     let max_bytes = bytes(request.max_bytes).min(call.broker.settings.fetch_max_bytes);
-    let mut fetch =
-        Fetch { call, slots, max_bytes, min_bytes: bytes(request.min_bytes).min(max_bytes) };
+    let mut fetch = Fetch {
+        call,
+        slots,
+        isolation: wire::isolation(request.isolation_level),
+        max_bytes,
+        min_bytes: bytes(request.min_bytes).min(max_bytes),
+    };
     fetch.gather(call.received + wire::duration(request.max_wait_ms)).await;
 
-    let mut answers = fetch.answers(request.isolation_level == READ_COMMITTED).into_iter();
+    let mut answers = fetch.answers().into_iter();
     let topics = request.topics.into_iter().map(|topic| {
         let numbered = topic.partitions.iter().zip(&mut answers);
         let partitions = numbered
@@ -123,6 +127,7 @@ fn open(hosted: Result<&Arc<Hosted>, ErrorCode>, wanted: &FetchPartition) -> Res
 struct Fetch<'a> {
     call: &'a Call<'a>,
     slots: Vec<Slot>,
+    isolation: Isolation,
     min_bytes: usize,
     max_bytes: usize,
 }
@@ -168,7 +173,12 @@ impl Fetch<'_> {
             };
             let room = self.max_bytes.saturating_sub(taken + set_aside);
             let at_least_one = taken == 0 && cold.is_empty();
-            let read = Read { offset: *offset, max_bytes: room.min(*max_bytes), at_least_one };
+            let read = Read {
+                offset: *offset,
+                max_bytes: room.min(*max_bytes),
+                at_least_one,
+                isolation: self.isolation,
+            };
             let watcher = (taken == 0 || available < self.min_bytes).then_some(changed);
             match log.read_local(read, watcher).await {
                 Ok(Local::Read(fetched)) => {
@@ -232,14 +242,15 @@ impl Fetch<'_> {
         any
     }
 
-    fn answers(self, read_committed: bool) -> Vec<PartitionData> {
+    fn answers(self) -> Vec<PartitionData> {
+        let read_committed = self.isolation == Isolation::Committed;
         let Call { broker, .. } = self.call;
         let now = broker.storage.time().now();
         let blank =
             PartitionData::default().with_high_watermark(-1).with_aborted_transactions(None);
-        let at = |Watermarks { start, high }| {
+        let at = |Watermarks { start, stable, high }| {
             let answer =
-                blank.clone().with_high_watermark(high.get()).with_last_stable_offset(high.get());
+                blank.clone().with_high_watermark(high.get()).with_last_stable_offset(stable.get());
             answer
                 .with_log_start_offset(start.get())
                 .with_aborted_transactions(read_committed.then(Vec::new))
@@ -249,12 +260,14 @@ impl Fetch<'_> {
             Slot::Diverged { epoch, end, watermarks } => at(watermarks).with_diverging_epoch(
                 EpochEndOffset::default().with_epoch(epoch.get()).with_end_offset(end.get()),
             ),
-            Slot::Open { log, answer: Answer { records, watermarks, cold }, .. } => {
+            Slot::Open { log, answer: Answer { records, aborted, watermarks, cold }, .. } => {
                 if !records.is_empty() {
                     log.meter().served(now, records.len() as u64, cold);
                     broker.metrics.fetched_bytes.inc_by(records.len() as u64);
                 }
-                at(watermarks).with_records(Some(records))
+                let aborted =
+                    read_committed.then(|| aborted.into_iter().map(aborted_transaction).collect());
+                at(watermarks).with_records(Some(records)).with_aborted_transactions(aborted)
             }
         };
         self.slots.into_iter().map(answer).collect()
@@ -268,6 +281,10 @@ impl Slot {
         }
         Self::Refused(Refusal::from(error).code)
     }
+}
+
+fn aborted_transaction(Aborted { producer, first, .. }: Aborted) -> AbortedTransaction {
+    AbortedTransaction::default().with_producer_id(producer.0.into()).with_first_offset(first.get())
 }
 
 fn bytes(limit: i32) -> usize {

@@ -9,7 +9,7 @@ use kafka_protocol::messages::list_offsets_response::{
 };
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, Offset};
-use tierlog_storage::Found;
+use tierlog_storage::{Found, Isolation};
 
 use super::Call;
 use super::wire::{self, Repeated};
@@ -35,7 +35,13 @@ pub async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> ListOffsets
         for wanted in &topic.partitions {
             let found = async {
                 repeated.refuse(&(&topic.name, wanted.partition_index), "partition")?;
-                find(catalog.by_name(&topic.name)?, wanted, call.version).await
+                find(
+                    catalog.by_name(&topic.name)?,
+                    wanted,
+                    call.version,
+                    wire::isolation(request.isolation_level),
+                )
+                .await
             };
             partitions.push(
                 answer(found.await, call.version).with_partition_index(wanted.partition_index),
@@ -54,21 +60,30 @@ async fn find(
     hosted: &Arc<Hosted>,
     wanted: &ListOffsetsPartition,
     version: i16,
+    isolation: Isolation,
 ) -> Result<Option<Found>, Refusal> {
     let log =
         hosted.led_in(wanted.partition_index, LeaderEpoch::new(wanted.current_leader_epoch))?;
     let status = log.status()?;
     let at =
         |offset| Found { offset, timestamp: Moment::from_millis(-1), epoch: log.epoch_at(offset) };
+    let end = if isolation == Isolation::Committed {
+        status.watermarks.stable
+    } else {
+        status.watermarks.high
+    };
+    let is_readable = |found: &Found| isolation == Isolation::Uncommitted || found.offset < end;
     Ok(match (wanted.timestamp, version) {
-        (LATEST, _) => Some(Found { epoch: Some(hosted.epoch(log)), ..at(status.watermarks.high) }),
+        (LATEST, _) => Some(Found { epoch: Some(hosted.epoch(log)), ..at(end) }),
         (EARLIEST, _) => Some(at(status.watermarks.start)),
-        (MAX_TIMESTAMP, 7..) => log.newest_record().await?,
+        (MAX_TIMESTAMP, 7..) => log.newest_record().await?.filter(is_readable),
         (EARLIEST_LOCAL, 8..) => Some(at(status.local_start)),
         (LATEST_TIERED, 9..) => {
             log.tiered_end().await?.and_then(|end| Offset::new(end.get() - 1)).map(at)
         }
-        (time @ 0.., _) => log.first_at_or_after(Moment::from_millis(time)).await?,
+        (time @ 0.., _) => {
+            log.first_at_or_after(Moment::from_millis(time)).await?.filter(is_readable)
+        }
         _ => return Err(ErrorCode::UnsupportedVersion.into()),
     })
 }

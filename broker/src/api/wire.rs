@@ -8,6 +8,8 @@ use kafka_protocol::protocol::StrBytes;
 use tierlog_coordinator::groups::Caller;
 use tierlog_protocol::{ErrorCode, LeaderEpoch};
 
+use tierlog_storage::Isolation;
+
 use crate::refusal::Refusal;
 
 /// Stands for the authorized operations that a request did not ask about.
@@ -43,6 +45,10 @@ pub fn caller<'a>(member: &'a str, instance: &'a Option<StrBytes>) -> Caller<'a>
 
 pub fn epoch(epoch: Option<LeaderEpoch>) -> i32 {
     epoch.map_or(-1, LeaderEpoch::get)
+}
+
+pub fn isolation(level: i8) -> Isolation {
+    if level == 1 { Isolation::Committed } else { Isolation::Uncommitted }
 }
 
 /// A negative wait is no wait.

@@ -58,8 +58,7 @@ pub async fn replay<M: Machine>(
     log.committed(status.end).await?;
     let mut offset = status.watermarks.start;
     loop {
-        let batches =
-            log.read(Read { offset, max_bytes: READ_BYTES, at_least_one: true }).await?.records;
+        let batches = log.read(Read::at(offset, READ_BYTES)).await?.records;
         // This ends the replay, and not reaching `status.end`: compaction may have emptied the tail.
         if batches.is_empty() {
             return Ok((machine, status.end));

@@ -191,7 +191,7 @@ async fn a_large_step_is_split_into_batches_and_replays_in_order() {
     let notes = Vec::from_iter((0..250).map(|index| Note(vec![index; 20_000])));
     write(&rig.shard(), &notes).await.unwrap();
 
-    let first = Read { offset: Offset::ZERO, max_bytes: 0, at_least_one: true };
+    let first = Read::at(Offset::ZERO, 0);
     let batches = rig.log.read(first).await.unwrap().records;
     assert!(batch::split(&batches).all(|batch| batch.unwrap().header.size() < 1 << 20));
 

@@ -2,7 +2,7 @@
 
 use bytes::BufMut;
 
-use super::header::{MAGIC, at};
+use super::header::{MAGIC, at, attribute};
 use super::{Codec, HEADER_BYTES, ProducerId, RecordHeader, Sequence, ValidBatch};
 use crate::{Moment, varint};
 
@@ -11,6 +11,7 @@ use crate::{Moment, varint};
 pub struct BatchBuilder {
     timestamp: Moment,
     producer: (ProducerId, i16, Sequence),
+    attributes: u16,
     count: i32,
     body: Vec<u8>,
     record: Vec<u8>,
@@ -19,12 +20,24 @@ pub struct BatchBuilder {
 impl BatchBuilder {
     pub fn new(timestamp: Moment) -> Self {
         let producer = (ProducerId(-1), -1, Sequence(-1));
-        Self { timestamp, producer, count: 0, body: Vec::new(), record: Vec::new() }
+        Self { timestamp, producer, attributes: 0, count: 0, body: Vec::new(), record: Vec::new() }
     }
 
     #[must_use]
     pub fn with_producer(self, id: ProducerId, epoch: i16, first: Sequence) -> Self {
         Self { producer: (id, epoch, first), ..self }
+    }
+
+    /// For records that a coordinator writes on a producer's behalf, which have no sequence.
+    #[must_use]
+    pub fn in_transaction(self, id: ProducerId, epoch: i16) -> Self {
+        Self { attributes: attribute::TRANSACTIONAL, ..self.with_producer(id, epoch, Sequence(-1)) }
+    }
+
+    /// Makes the batch a part of its producer's transaction.
+    #[must_use]
+    pub fn transactional(self) -> Self {
+        Self { attributes: attribute::TRANSACTIONAL, ..self }
     }
 
     pub fn push(&mut self, key: Option<&[u8]>, value: Option<&[u8]>, headers: &[RecordHeader<'_>]) {
@@ -61,15 +74,16 @@ impl BatchBuilder {
     }
 
     fn finish_as(self, codec: Codec) -> Option<ValidBatch> {
-        if self.count == 0 {
-            return None;
-        }
+        (self.count > 0).then(|| self.assemble(codec as u16))
+    }
+
+    pub(super) fn assemble(self, attributes: u16) -> ValidBatch {
         let length = (self.size() - at::LEADER_EPOCH) as u32;
         let (ProducerId(id), epoch, Sequence(first)) = self.producer;
         let mut batch = ValidBatch { header: [0; HEADER_BYTES], body: self.body.into() };
         batch.set(at::LENGTH, &length.to_be_bytes());
         batch.set(at::MAGIC, &MAGIC.to_be_bytes());
-        batch.set(at::ATTRIBUTES, &(codec as u16).to_be_bytes());
+        batch.set(at::ATTRIBUTES, &(self.attributes | attributes).to_be_bytes());
         batch.set(at::LAST_OFFSET_DELTA, &(self.count - 1).to_be_bytes());
         batch.set(at::BASE_TIMESTAMP, &self.timestamp.millis().to_be_bytes());
         batch.set(at::MAX_TIMESTAMP, &self.timestamp.millis().to_be_bytes());
@@ -78,7 +92,7 @@ impl BatchBuilder {
         batch.set(at::BASE_SEQUENCE, &first.to_be_bytes());
         batch.set(at::RECORD_COUNT, &self.count.to_be_bytes());
         batch.update_checksum();
-        Some(batch)
+        batch
     }
 }
 

@@ -3,6 +3,7 @@
 mod builder;
 mod codec;
 mod header;
+mod marker;
 mod record;
 mod valid;
 
@@ -12,6 +13,7 @@ mod tests;
 pub use builder::BatchBuilder;
 pub use codec::{Codec, MAX_DECOMPRESSED_BYTES};
 pub use header::{HEADER_BYTES, Header, ProducerId, ProducerStamp, Sequence};
+pub use marker::{Marker, Outcome};
 pub use record::{Record, RecordHeader};
 pub use valid::{Rules, ValidBatch};
 

@@ -163,3 +163,17 @@ fn sequences_wrap_to_zero() {
     assert_eq!(Sequence(i32::MAX).after(1), Sequence(0));
     assert_eq!(Sequence(i32::MAX - 1).after(5), Sequence(3));
 }
+
+#[test]
+fn a_marker_has_kafkas_bytes_and_no_client_may_send_one() {
+    let marker = Marker {
+        producer: ProducerId(7),
+        epoch: 2,
+        outcome: Outcome::Commit,
+        coordinator_epoch: 9,
+    };
+    let batch = marker.to_batch(CREATED);
+    assert_eq!(batch.body[..], [32, 0, 0, 0, 8, 0, 0, 0, 1, 12, 0, 0, 0, 0, 0, 9, 0]);
+    assert_eq!((batch.batch().marker(), sample().batch().marker()), (Some(marker), None));
+    assert_eq!(check(&sent(batch)).unwrap_err().code(), ErrorCode::InvalidRecord);
+}

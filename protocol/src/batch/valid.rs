@@ -111,6 +111,10 @@ fn check_header(header: Header<'_>, size: usize, rules: &Rules) -> Result<(), Ba
         "the record count disagrees with the offset range",
     )?;
     require(!header.is_control(), "clients may not write control batches")?;
+    require(
+        header.producer().is_some() || !header.is_transactional(),
+        "a transactional batch needs a producer id",
+    )?;
     let sequenced = header.producer().is_none_or(|producer| 0 <= producer.first.0);
     require(sequenced, "a batch with a producer id needs a sequence of zero or more")
 }

@@ -1,28 +1,53 @@
 //! What a log remembers of its batches after they have left the disk.
 
+mod aborts;
 mod epochs;
 mod producers;
 
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
-use tierlog_protocol::batch::Header;
+use tierlog_protocol::batch::{Batch, Outcome};
 
-pub use producers::{SequenceError, Written};
+use crate::mark::Mark;
+pub use aborts::{Aborted, Aborts};
+pub use producers::{ProducerState, SequenceError, Ticket, Written};
 
-/// Derived from batch headers alone, by one function for live appends and for recovery.
+/// Derived from batches alone, by one function for live appends and for recovery.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct History {
     pub producers: producers::Producers,
     pub epochs: epochs::Epochs,
+    /// Of the segments on disk. Each sidecar stores only its own.
+    #[serde(skip)]
+    pub aborts: Aborts,
 }
 
 impl History {
-    pub fn apply(&mut self, now: Moment, batch: Header<'_>) {
-        if let Some(epoch) = batch.leader_epoch() {
-            self.epochs.begin(epoch, batch.base_offset());
+    /// Takes in a batch that begins at `start`. Returns the start of the transaction that it ends.
+    pub fn apply(&mut self, now: Moment, batch: Batch<'_>, start: Mark) -> Option<Mark> {
+        let (header, written) = (batch.header, Written::of(batch.header));
+        if let Some(epoch) = header.leader_epoch() {
+            self.epochs.begin(epoch, written.base);
         }
-        if let Some(producer) = batch.producer() {
-            self.producers.record(now, producer, Written::of(batch));
+        let Some(marker) = batch.marker() else {
+            self.producers.record(
+                now,
+                header.producer()?,
+                written,
+                header.is_transactional().then_some(start),
+            );
+            return None;
+        };
+        let ended = self.producers.record_marker(now, marker, written)?;
+        if marker.outcome == Outcome::Abort {
+            let stable = self.producers.first_open().map_or(written.end, |open| open.offset);
+            self.aborts.0.push_back(Aborted {
+                producer: marker.producer,
+                first: ended.offset,
+                marker: written.base,
+                stable,
+            });
         }
+        Some(ended)
     }
 }

@@ -1,10 +1,13 @@
-//! Tells an idempotent producer's next batch from a retry, and both from a gap.
+//! Tells an idempotent producer's next batch from a retry, and both from a gap. Also knows
+//! which producers have a transaction open.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use tierlog_protocol::batch::{Header, ProducerId, ProducerStamp, Sequence};
+use tierlog_protocol::batch::{Header, Marker, ProducerId, ProducerStamp, Sequence};
 use tierlog_protocol::{Moment, Offset};
+
+use crate::mark::Mark;
 
 /// As many batches as a client may have in flight.
 const REMEMBERED_BATCHES: usize = 5;
@@ -15,6 +18,12 @@ pub enum SequenceError {
     StaleEpoch { sent: i16, current: i16 },
     #[error("the producer sent sequence {}, and the next is {}", .sent.0, .expected.0)]
     OutOfOrder { sent: Sequence, expected: Sequence },
+    #[error("the producer has a transaction open, and the batch is not part of it")]
+    TransactionOpen,
+    #[error("the producer's transaction ended before the batch could be appended")]
+    TransactionEnded,
+    #[error("the coordinator's epoch {sent} is older than the last one seen, {current}")]
+    StaleCoordinator { sent: i32, current: i32 },
 }
 
 /// Where a batch went, which is what a retry of it is told.
@@ -35,25 +44,74 @@ impl Written {
     }
 }
 
+/// Taken before a coordinator is asked about a transactional batch, and shown when it is appended.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    pub(crate) log_end: Offset,
+    pub(crate) is_open: bool,
+}
+
+impl Ticket {
+    /// Whether the batch would open a transaction here, which its coordinator must then know of.
+    pub fn needs_verification(self) -> bool {
+        !self.is_open
+    }
+}
+
+/// A producer, as operators are shown it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProducerState {
+    pub id: ProducerId,
+    pub epoch: i16,
+    pub last_sequence: Option<Sequence>,
+    pub last_timestamp: Moment,
+    pub coordinator_epoch: Option<i32>,
+    pub transaction_start: Option<Offset>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Producers(BTreeMap<ProducerId, Producer>);
+pub struct Producers {
+    by_id: BTreeMap<ProducerId, Producer>,
+    /// The start of each open transaction.
+    open: BTreeSet<Mark>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Producer {
     epoch: i16,
     /// By the broker's clock, since a client's timestamps can be anything.
     last_seen: Moment,
+    last_timestamp: Moment,
     /// The first and last sequence of each recent batch, oldest first.
     recent: VecDeque<(Sequence, Sequence, Written)>,
+    transaction: Option<Mark>,
+    /// The last marker's offset, and its coordinator's epoch.
+    marked: Option<(Offset, i32)>,
+}
+
+impl Producer {
+    fn require_current(&self, sent: i16) -> Result<(), SequenceError> {
+        (self.epoch <= sent)
+            .then_some(())
+            .ok_or(SequenceError::StaleEpoch { sent, current: self.epoch })
+    }
+
+    fn see(&mut self, now: Moment, epoch: i16, timestamp: Moment) {
+        if self.epoch != epoch {
+            self.recent.clear();
+        }
+        (self.epoch, self.last_seen, self.last_timestamp) = (epoch, now, timestamp);
+    }
 }
 
 impl Producers {
     /// `Ok(Some(_))` is a retry of a batch that is already in the log.
     pub fn check(&self, sent: ProducerStamp) -> Result<Option<Written>, SequenceError> {
         // A producer that was never seen, or was forgotten, may begin anywhere.
-        let Some(known) = self.0.get(&sent.id) else { return Ok(None) };
-        if sent.epoch < known.epoch {
-            return Err(SequenceError::StaleEpoch { sent: sent.epoch, current: known.epoch });
+        let Some(known) = self.by_id.get(&sent.id) else { return Ok(None) };
+        known.require_current(sent.epoch)?;
+        if !is_sequenced(sent) {
+            return Ok(None);
         }
         let mut expected = Sequence(0);
         for &(first, last, written) in known.recent.iter().filter(|_| sent.epoch == known.epoch) {
@@ -66,27 +124,117 @@ impl Producers {
         (sent.first == expected).then_some(None).ok_or(gap)
     }
 
-    pub fn record(&mut self, now: Moment, sent: ProducerStamp, written: Written) {
-        let producer = self.0.entry(sent.id).or_default();
-        if producer.epoch != sent.epoch {
-            producer.recent.clear();
+    /// Checks that a batch which is no retry fits its producer's transaction, or its lack of one.
+    pub fn check_transaction(
+        &self,
+        id: ProducerId,
+        transactional: bool,
+        ticket: Option<Ticket>,
+    ) -> Result<(), SequenceError> {
+        let Some(known) = self.by_id.get(&id) else { return Ok(()) };
+        if known.transaction.is_some() && !transactional {
+            return Err(SequenceError::TransactionOpen);
         }
-        if producer.recent.len() == REMEMBERED_BATCHES {
-            producer.recent.pop_front();
+        // Otherwise a late batch would open a transaction that no coordinator will ever end.
+        match ticket.zip(known.marked) {
+            Some((ticket, (marker, _))) if ticket.log_end <= marker => {
+                Err(SequenceError::TransactionEnded)
+            }
+            _ => Ok(()),
         }
-        producer.recent.push_back((sent.first, sent.last, written));
-        (producer.epoch, producer.last_seen) = (sent.epoch, now);
     }
 
-    /// Forgets the producers last seen at or before `cutoff`, and returns when the next was seen.
-    pub fn expire(&mut self, cutoff: Moment) -> Option<Moment> {
-        self.0.retain(|_, producer| cutoff < producer.last_seen);
-        self.0.values().map(|producer| producer.last_seen).min()
+    /// `bumps_epoch` says that each of this producer's transactions ends in a higher epoch. A marker
+    /// in the epoch of an open transaction is then a late one, of the transaction before.
+    pub fn check_marker(&self, marker: Marker, bumps_epoch: bool) -> Result<(), SequenceError> {
+        let Some(known) = self.by_id.get(&marker.producer) else { return Ok(()) };
+        known.require_current(marker.epoch)?;
+        if bumps_epoch
+            && known.transaction.is_some()
+            && marker.epoch == known.epoch
+            && marker.epoch < i16::MAX
+        {
+            return Err(SequenceError::StaleEpoch { sent: marker.epoch, current: known.epoch });
+        }
+        match known.marked {
+            Some((_, current)) if marker.coordinator_epoch < current => {
+                Err(SequenceError::StaleCoordinator { sent: marker.coordinator_epoch, current })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `transaction` is the batch's place in the log, if it is transactional.
+    pub fn record(
+        &mut self,
+        now: Moment,
+        sent: ProducerStamp,
+        written: Written,
+        transaction: Option<Mark>,
+    ) {
+        let producer = self.by_id.entry(sent.id).or_default();
+        producer.see(now, sent.epoch, written.max_timestamp);
+        if is_sequenced(sent) {
+            if producer.recent.len() == REMEMBERED_BATCHES {
+                producer.recent.pop_front();
+            }
+            producer.recent.push_back((sent.first, sent.last, written));
+        }
+        if producer.transaction.is_none() {
+            producer.transaction = transaction;
+            self.open.extend(transaction);
+        }
+    }
+
+    /// Returns the start of the transaction that the marker ends, if one was open.
+    pub fn record_marker(&mut self, now: Moment, marker: Marker, written: Written) -> Option<Mark> {
+        let producer = self.by_id.entry(marker.producer).or_default();
+        producer.see(now, marker.epoch, written.max_timestamp);
+        producer.marked = Some((written.base, marker.coordinator_epoch));
+        producer.transaction.take().inspect(|start| _ = self.open.remove(start))
+    }
+
+    pub fn is_in_transaction(&self, sent: ProducerStamp) -> bool {
+        self.by_id
+            .get(&sent.id)
+            .is_some_and(|known| known.epoch == sent.epoch && known.transaction.is_some())
+    }
+
+    /// The start of the oldest open transaction.
+    pub fn first_open(&self) -> Option<Mark> {
+        self.open.first().copied()
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = ProducerState> {
+        self.by_id.iter().map(|(&id, producer)| ProducerState {
+            id,
+            epoch: producer.epoch,
+            last_sequence: producer.recent.back().map(|&(_, last, _)| last),
+            last_timestamp: producer.last_timestamp,
+            coordinator_epoch: producer.marked.map(|(_, epoch)| epoch),
+            transaction_start: producer.transaction.map(|start| start.offset),
+        })
+    }
+
+    /// Forgets the producers last seen at or before `cutoff`, unless they have a transaction open.
+    /// Returns when the next to be forgotten was seen, at the earliest.
+    pub fn expire(&mut self, cutoff: Moment, now: Moment) -> Option<Moment> {
+        let seen = |producer: &Producer| {
+            if producer.transaction.is_some() { now } else { producer.last_seen }
+        };
+        self.by_id
+            .retain(|_, producer| producer.transaction.is_some() || cutoff < producer.last_seen);
+        self.by_id.values().map(seen).min()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.by_id.is_empty()
     }
+}
+
+/// What a coordinator writes on a producer's behalf is not.
+fn is_sequenced(sent: ProducerStamp) -> bool {
+    sent.first.0 >= 0
 }
 
 #[cfg(test)]
@@ -104,7 +252,7 @@ mod tests {
                 Ok(Some(original)) => format!("retry of {}", original.base),
                 Ok(None) => {
                     let written = Written { base: end, end: end + 2, max_timestamp: Moment::ZERO };
-                    producers.record(Moment::ZERO, sent, written);
+                    producers.record(Moment::ZERO, sent, written, None);
                     end = written.end;
                     "appended".to_owned()
                 }
@@ -112,6 +260,7 @@ mod tests {
                 Err(SequenceError::OutOfOrder { expected, .. }) => {
                     format!("expected {}", expected.0)
                 }
+                Err(other) => other.to_string(),
             };
         }
         outcome

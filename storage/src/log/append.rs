@@ -5,12 +5,13 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::task::Poll;
 
+use parking_lot::MutexGuard;
 use tierlog_protocol::batch::{Header, ValidBatch};
 use tierlog_protocol::{Moment, Offset};
 
 use super::{Log, State};
 use crate::fault::Fault;
-use crate::history::{SequenceError, Written};
+use crate::history::{SequenceError, Ticket, Written};
 use crate::journal::Change;
 use crate::mark::Mark;
 use crate::segment::{Active, Sealed};
@@ -38,18 +39,41 @@ impl Log {
     pub fn append(
         self: &Arc<Self>,
         now: Moment,
-        mut batch: ValidBatch,
+        batch: ValidBatch,
     ) -> Result<Appended, AppendError> {
-        self.shared.require_healthy()?;
-        let mut state = self.state.lock();
-        let state = &mut *state;
-        state.require_serving()?;
-        if let Some(producer) = batch.header().producer()
-            && let Some(original) = state.history.producers.check(producer)?
-        {
-            return Ok(state.appended(original));
-        }
+        self.admit(now, batch, None)
+    }
 
+    pub(super) fn admit(
+        self: &Arc<Self>,
+        now: Moment,
+        batch: ValidBatch,
+        ticket: Option<Ticket>,
+    ) -> Result<Appended, AppendError> {
+        let mut state = self.writable()?;
+        if let Some(producer) = batch.header().producer() {
+            let producers = &state.history.producers;
+            if let Some(original) = producers.check(producer)? {
+                return Ok(state.appended(original));
+            }
+            producers.check_transaction(producer.id, batch.header().is_transactional(), ticket)?;
+        }
+        Ok(self.extend(&mut state, now, batch)?)
+    }
+
+    pub(super) fn writable(&self) -> Result<MutexGuard<'_, State>, Fault> {
+        self.shared.require_healthy()?;
+        let state = self.state.lock();
+        state.require_serving().map(|()| state)
+    }
+
+    /// Writes a batch that has passed its checks.
+    pub(super) fn extend(
+        self: &Arc<Self>,
+        state: &mut State,
+        now: Moment,
+        mut batch: ValidBatch,
+    ) -> Result<Appended, Fault> {
         let before = state.end();
         batch.stamp(before.offset, state.epoch);
         if !state.active.has_room(batch.header(), state.config.segment_bytes) {
@@ -62,8 +86,10 @@ impl Log {
             self.tend_at(now);
         }
         state.active.push(now, batch.header());
-        state.history.apply(now, batch.header());
+
         let (appended, end) = (state.appended(Written::of(batch.header())), state.end());
+        let ended = state.history.apply(now, batch.batch(), before);
+        state.ending.extend(ended.map(|start| (start, end)));
         if state.config.write_caching {
             // Batches from before the setting changed must still wait for their sync.
             if state.journaled <= state.high_watermark {
@@ -140,6 +166,7 @@ impl Log {
 
     fn raise_high_watermark(&self, state: &mut State, now: Moment, to: Mark) {
         state.high_watermark = state.high_watermark.max(to);
+        while state.ending.pop_front_if(|(_, marker)| *marker <= to).is_some() {}
         self.update_meter(state, now);
         state.wake();
     }

@@ -13,6 +13,7 @@ mod read;
 mod recovery;
 mod search;
 mod tiering;
+mod transactions;
 mod trim;
 
 use std::collections::VecDeque;
@@ -37,7 +38,7 @@ use crate::tier::Manifest;
 
 pub use append::{AppendError, Appended};
 pub use flush::Flush;
-pub use read::{Fetched, Local, Read, ReadError};
+pub use read::{Fetched, Isolation, Local, Read, ReadError};
 pub use search::Found;
 
 /// What the cluster's metadata says about a log.
@@ -55,6 +56,8 @@ pub struct LogSpec {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Watermarks {
     pub start: Offset,
+    /// Where `read_committed` consumers stop: every transaction before this has its outcome.
+    pub stable: Offset,
     /// One past the last record that consumers may read.
     pub high: Offset,
 }
@@ -108,6 +111,8 @@ struct State {
     /// Segments before the local start whose files are still there.
     dropped: Vec<Offset>,
     history: History,
+    /// The start of each transaction whose marker is not committed yet, and that marker's end.
+    ending: VecDeque<(Mark, Mark)>,
     /// `None` until it has been read from the bucket, when the copy on disk is of no use.
     manifest: Option<Arc<Manifest>>,
 
@@ -135,6 +140,7 @@ impl State {
             active: Active::new(end),
             dropped: Vec::new(),
             history: History::default(),
+            ending: VecDeque::new(),
             manifest: Some(Arc::default()),
             writers: Vec::new(),
             readers: Vec::new(),
@@ -150,7 +156,11 @@ impl State {
     }
 
     fn watermarks(&self) -> Watermarks {
-        Watermarks { start: self.bounds.start.offset, high: self.high_watermark.offset }
+        Watermarks {
+            start: self.bounds.start.offset,
+            stable: self.stable().offset,
+            high: self.high_watermark.offset,
+        }
     }
 
     /// The segments on disk, oldest first.

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tierlog_protocol::batch::{BatchError, HEADER_BYTES};
+use tierlog_protocol::batch::{self, BatchError, HEADER_BYTES};
 use tierlog_protocol::{Moment, Offset};
 use tokio::sync::Notify;
 
 use super::{Log, State, Watermarks};
 use crate::fault::{Fault, blocking};
-use crate::history::History;
+use crate::history::{Aborted, Aborts, History};
 use crate::mark::Mark;
 use crate::segment::cut::{self, Cut, Landmarks};
 use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX};
@@ -24,12 +24,43 @@ pub struct Read {
     pub max_bytes: usize,
     /// Whether the first batch is wanted even if it is larger than `max_bytes`.
     pub at_least_one: bool,
+    pub isolation: Isolation,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Isolation {
+    /// Up to the high watermark.
+    #[default]
+    Uncommitted,
+    /// Up to the last stable offset, with the aborted transactions listed.
+    Committed,
+}
+
+impl Read {
+    /// At least one batch, whatever becomes of its transaction.
+    pub fn at(offset: Offset, max_bytes: usize) -> Self {
+        Self { offset, max_bytes, at_least_one: true, isolation: Isolation::Uncommitted }
+    }
+
+    /// The aborted transactions to list beside `records`, by first offset.
+    pub(super) fn aborted_among(self, records: &[u8], aborts: &Aborts) -> Vec<Aborted> {
+        if self.isolation == Isolation::Uncommitted
+            || aborts.marked_from(self.offset).next().is_none()
+        {
+            return Vec::new();
+        }
+        let Some(last) = batch::split(records).flatten().last() else { return Vec::new() };
+        let mut aborted = Vec::from(aborts.overlapping(self.offset..last.header.end_offset()).0);
+        aborted.sort_unstable_by_key(|aborted| aborted.first);
+        aborted
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Fetched {
     /// Whole batches of one segment.
     pub records: Bytes,
+    pub aborted: Vec<Aborted>,
     pub watermarks: Watermarks,
     /// Whether they are from the bucket.
     pub cold: bool,
@@ -69,7 +100,8 @@ pub(crate) enum Wait {
 #[derive(Clone, Copy)]
 pub(super) struct View {
     watermarks: Watermarks,
-    high_watermark: Mark,
+    /// Where this reader must stop.
+    limit: Mark,
     suspect: Mark,
 }
 
@@ -83,9 +115,15 @@ impl View {
         cold: bool,
     ) -> Fetched {
         let bytes_before = segment.start.bytes + position as u64;
-        let bytes_behind =
-            self.high_watermark.bytes.saturating_sub(bytes_before + records.len() as u64);
-        Fetched { records, watermarks: self.watermarks, cold, bytes_behind, bytes_before }
+        let bytes_behind = self.limit.bytes.saturating_sub(bytes_before + records.len() as u64);
+        Fetched {
+            records,
+            aborted: Vec::new(),
+            watermarks: self.watermarks,
+            cold,
+            bytes_behind,
+            bytes_before,
+        }
     }
 }
 
@@ -119,12 +157,12 @@ impl Log {
         wait: Wait,
     ) -> Result<Option<Local>, ReadError> {
         let mut state = self.state.lock();
-        let view = state.view(read.offset)?;
+        let view = state.view(read)?;
         if let Some(watcher) = watcher {
             state.watch(watcher);
         }
-        if read.offset >= view.watermarks.high {
-            let end = Summary::empty(view.high_watermark);
+        if read.offset >= view.limit.offset {
+            let end = Summary::empty(view.limit);
             return Ok(Some(Local::Read(view.fetched(&end, 0, Bytes::new(), false))));
         }
         if read.offset < state.bounds.local_start.max(state.condemned).offset {
@@ -139,11 +177,20 @@ impl Log {
             state.sealed_at(read.offset).map_or(state.active.summary, |sealed| sealed.summary);
         drop(state);
 
-        match self.read_segment(view, &segment, read, wait) {
-            // The segment was dropped meanwhile, so the offset is now in the bucket or gone.
-            Err(_) if segment.end <= self.state.lock().bounds.local_start => {
-                self.try_read(read, None, wait)
-            }
+        let mut outcome = self.read_segment(view, &segment, read, wait);
+        if outcome.is_ok() && read.isolation == Isolation::Uncommitted {
+            return Ok(outcome?.map(Local::Read));
+        }
+        let state = self.state.lock();
+        // A segment that went meanwhile took its file along, and its aborted transactions.
+        let is_gone = !state.has(&segment);
+        if let Ok(Some(fetched)) = &mut outcome {
+            fetched.aborted = read.aborted_among(&fetched.records, &state.history.aborts);
+        }
+        drop(state);
+
+        match outcome {
+            _ if is_gone => self.try_read(read, None, wait),
             Err(fault) if matches!(fault, Fault::Damaged { .. }) || fault.is_missing_file() => {
                 self.condemn(&segment, fault)?;
                 self.try_read(read, None, wait)
@@ -173,7 +220,7 @@ impl Log {
         wait: Wait,
     ) -> Result<Option<Fetched>, Fault> {
         let (files, id) = (&self.shared.files, self.segment(segment.base()));
-        let visible = segment.size().min(view.high_watermark.bytes_since(segment.start) as usize);
+        let visible = segment.size().min(view.limit.bytes_since(segment.start) as usize);
         let find = |index: Index<'_>| Landmarks::find(index, segment, read, |_| visible);
         let Some(landmarks) = self.with_index(segment, wait, find)? else { return Ok(None) };
         let map = if wait == Wait::ForDisk {
@@ -291,13 +338,20 @@ impl Log {
 
 impl State {
     /// An offset between the high watermark and the end is in range: it only has to wait.
-    pub(super) fn view(&self, offset: Offset) -> Result<View, ReadError> {
+    pub(super) fn view(&self, Read { offset, isolation, .. }: Read) -> Result<View, ReadError> {
         self.require_serving()?;
         let watermarks = self.watermarks();
         if !(watermarks.start..=self.end().offset).contains(&offset) {
             return Err(ReadError::OutOfRange { requested: offset, log: watermarks });
         }
-        Ok(View { watermarks, high_watermark: self.high_watermark, suspect: self.suspect })
+        let limit =
+            if isolation == Isolation::Committed { self.stable() } else { self.high_watermark };
+        Ok(View { watermarks, limit, suspect: self.suspect })
+    }
+
+    /// Whether `segment`, which was on disk, still is.
+    fn has(&self, segment: &Summary) -> bool {
+        self.bounds.local_start <= segment.start
     }
 
     fn watch(&mut self, watcher: &Arc<Notify>) {

@@ -23,8 +23,8 @@ use crate::history::History;
 use crate::journal::replay::Journaled;
 use crate::mark::Mark;
 use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, SegmentId, base_of};
-use crate::segment::sidecar::{Sidecar, if_intact};
-use crate::segment::{Active, Sealed, Summary};
+use crate::segment::sidecar::{Head, Sidecar, if_intact};
+use crate::segment::{Active, Sealed};
 use crate::store::Shared;
 
 impl Log {
@@ -110,7 +110,8 @@ impl Recovery<'_> {
         loop {
             let (start, base) = (state.end(), state.end().offset);
             let stat = self.segments.contains(&base).then(|| self.stat(base)).transpose()?;
-            let described = self.described(start)?;
+            let head = self.described(start)?;
+            let described = head.as_ref().map(|head| head.summary);
             if described.is_some() && stat.is_none() {
                 return Err(Fault::damaged(self.path(base, LOG_SUFFIX).display(), "it is missing"));
             }
@@ -118,6 +119,10 @@ impl Recovery<'_> {
                 && summary.size() as u64 == stat.length
                 && self.segments.contains(&summary.end.offset)
             {
+                if head.is_some_and(|head| head.has_aborts) {
+                    let Some((_, history)) = self.resume(base)? else { return Ok(None) };
+                    state.history.aborts.0.extend(history.aborts.0);
+                }
                 state.sealed.push_back(Sealed { summary, unsaved: None });
                 (state.active, unread) = (Active::new(summary.end), Some(base));
                 state.sealed_on_disk = summary.end.min(state.synced);
@@ -125,13 +130,16 @@ impl Recovery<'_> {
             }
 
             if let Some(source) = described.map(|_| base).or(unread.take()) {
-                let Some((segment, history)) = self.resume(source)? else { return Ok(None) };
+                let Some((segment, mut history)) = self.resume(source)? else { return Ok(None) };
+                let mut aborts = std::mem::take(&mut state.history.aborts);
                 // The history of a segment that has left the disk may stop short of this one.
                 if source == base {
+                    aborts.0.append(&mut history.aborts.0);
                     (state.active, state.history) = (segment, history);
                 } else if segment.summary.end == start {
                     state.history = history;
                 }
+                state.history.aborts = aborts;
                 unread = None;
             }
             let Some(stat) = stat else { return Ok(Some(state)) };
@@ -149,13 +157,13 @@ impl Recovery<'_> {
     }
 
     /// What the sidecar of the segment at `start` says, if it has a usable one.
-    fn described(&self, start: Mark) -> Result<Option<Summary>, Fault> {
+    fn described(&self, start: Mark) -> Result<Option<Head>, Fault> {
         if !self.sidecars.contains(&start.offset) {
             return Ok(None);
         }
-        let summary =
-            Sidecar::read_summary(&*self.shared.disk, &self.path(start.offset, SIDECAR_SUFFIX));
-        Ok(if_intact(summary)?.filter(|summary| summary.start == start && !summary.is_empty()))
+        let head = Sidecar::read_head(&*self.shared.disk, &self.path(start.offset, SIDECAR_SUFFIX));
+        Ok(if_intact(head)?
+            .filter(|Head { summary, .. }| summary.start == start && !summary.is_empty()))
     }
 
     fn resume(&mut self, base: Offset) -> Result<Option<(Active, History)>, Fault> {

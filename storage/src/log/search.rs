@@ -31,17 +31,15 @@ impl Log {
     ) -> Result<Option<T>, Fault> {
         let mut offset = range.start;
         while offset < range.end {
-            let records =
-                match self.read(Read { offset, max_bytes: STRIDE_BYTES, at_least_one: true }).await
-                {
-                    Ok(fetched) if !fetched.records.is_empty() => fetched.records,
-                    Err(ReadError::OutOfRange { log, .. }) if offset < log.start => {
-                        offset = log.start;
-                        continue;
-                    }
-                    Err(ReadError::Fault(fault)) => return Err(fault),
-                    _ => break,
-                };
+            let records = match self.read(Read::at(offset, STRIDE_BYTES)).await {
+                Ok(fetched) if !fetched.records.is_empty() => fetched.records,
+                Err(ReadError::OutOfRange { log, .. }) if offset < log.start => {
+                    offset = log.start;
+                    continue;
+                }
+                Err(ReadError::Fault(fault)) => return Err(fault),
+                _ => break,
+            };
             for batch in batch::split(&records) {
                 let damaged = |cause| {
                     Fault::damaged(format!("partition {} at offset {offset}", self.id), cause)

@@ -82,13 +82,15 @@ impl Log {
             let local_start = self.state.lock().bounds.local_start;
             let next = sources.next().filter(|next| next.segment.summary.start < local_start);
             drop(sources);
-            Ok::<_, Fault>((source.segment.summary, source.read(read, next).await?))
+            let (position, records) = source.read(read, next).await?;
+            let aborted = read.aborted_among(&records, &source.footer().await?.aborts);
+            Ok::<_, Fault>((source.segment.summary, position, records, aborted))
         }
         .await;
         // Looked at last: an object that retention deleted meanwhile is out of range, and no fault.
-        let view = self.state.lock().view(read.offset)?;
-        let (segment, (position, records)) = fetched?;
-        Ok(view.fetched(&segment, position, records, true))
+        let view = self.state.lock().view(read)?;
+        let (segment, position, records, aborted) = fetched?;
+        Ok(Fetched { aborted, ..view.fetched(&segment, position, records, true) })
     }
 
     /// The index of the segment in the bucket that starts at `base`, unless it has expired.
@@ -184,7 +186,11 @@ impl Log {
             self.halt(fault.clone());
             return Err(fault);
         }
-        let footer = Footer::encode(&bytes, &self.sidecar(summary)?);
+        // A reader of the object must not need later segments, where the markers may be.
+        let mut sidecar = self.sidecar(summary)?;
+        sidecar.aborts =
+            self.state.lock().history.aborts.overlapping(summary.base()..summary.end.offset);
+        let footer = Footer::encode(&bytes, &sidecar);
         Ok([bytes, footer])
     }
 

@@ -29,7 +29,7 @@ impl Log {
         let start = match offset {
             _ if offset <= bounds.start.offset => return Ok(bounds.start.offset),
             _ if offset == high_watermark.offset => high_watermark,
-            _ => match self.read(Read { offset, max_bytes: 0, at_least_one: false }).await {
+            _ => match self.read(Read { at_least_one: false, ..Read::at(offset, 0) }).await {
                 Ok(fetched) => Mark { offset, bytes: fetched.bytes_before },
                 Err(ReadError::OutOfRange { log, .. }) => return Ok(log.start),
                 Err(error) => return Err(error),
@@ -92,6 +92,7 @@ impl Log {
             state.dropped.push(dropped.summary.base());
         }
         state.history.epochs.forget_before(bounds.start.offset);
+        state.history.aborts.forget_before(bounds.local_start.offset);
         self.update_meter(&state, now);
         self.tend_at(now);
     }
@@ -144,7 +145,7 @@ impl Log {
         state
             .history
             .producers
-            .expire(now - expiration)
+            .expire(now - expiration, now)
             .map_or(Moment::MAX, |seen| seen + expiration)
     }
 }
@@ -154,6 +155,7 @@ impl State {
         Layout {
             bounds: self.bounds,
             high_watermark: self.high_watermark,
+            stable: self.stable(),
             tiered_end: self
                 .manifest
                 .as_ref()

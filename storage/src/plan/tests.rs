@@ -39,6 +39,7 @@ impl Case {
         let layout = Layout {
             bounds: Bounds::default(),
             high_watermark: mark(4),
+            stable: mark(4),
             tiered_end: mark(0),
             condemned: mark(0),
             active: segment(3),
@@ -110,8 +111,8 @@ fn only_what_the_manifest_lists_is_evicted() {
 }
 
 #[test]
-fn uploads_begin_after_the_manifest_and_end_at_the_high_watermark() {
+fn uploads_begin_after_the_manifest_and_end_at_the_last_stable_offset() {
     let mut case = Case::new(None, None);
-    (case.layout.tiered_end, case.layout.high_watermark) = (mark(1), mark(2));
+    (case.layout.tiered_end, case.layout.stable) = (mark(1), mark(2));
     assert_eq!(uploads(case.layout, case.segments.iter().copied()), case.segments[1..2]);
 }

@@ -99,8 +99,8 @@ impl Active {
             if !in_place {
                 return Err(BatchError::Invalid("the batch does not follow the one before it"));
             }
+            history.apply(at, batch, self.summary.end);
             self.push(at, batch.header);
-            history.apply(at, batch.header);
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! `<base offset>.index`: all that is derived from a segment, so that a start need not read it.
 //!
 //! ```text
-//! envelope of Head | index | history
+//! envelope of Head | index | history | aborted transactions
 //! ```
 //!
 //! A sidecar describes only synced bytes, which may be fewer than its segment has by now. One that
@@ -18,17 +18,17 @@ use super::{Active, Summary};
 use crate::disk::{Disk, Open};
 use crate::fault::Fault;
 use crate::format::{self, Format};
-use crate::history::History;
+use crate::history::{Aborts, History};
 
 const FORMAT: Format = Format { magic: *b"TLIX", version: 1 };
 const MAX_HEAD_BYTES: u64 = 256;
 
 #[derive(Serialize, Deserialize)]
-struct Head {
-    summary: Summary,
-    index_bytes: usize,
-    history_bytes: usize,
-    /// Of the index and the history.
+pub struct Head {
+    pub summary: Summary,
+    pub has_aborts: bool,
+    /// Of the index, the history and the aborts.
+    sizes: [usize; 3],
     checksum: u32,
 }
 
@@ -37,48 +37,63 @@ pub struct Sidecar {
     pub summary: Summary,
     pub index: Bytes,
     history: Bytes,
+    /// Those whose markers are in the segment. In a footer, all that overlap it.
+    pub aborts: Aborts,
 }
 
 impl Sidecar {
     pub fn of(segment: &Active, history: &History) -> Self {
-        let history = format::serialize(history, Vec::new()).into();
-        Self { summary: segment.summary, index: segment.index.0.clone().into(), history }
+        Self {
+            summary: segment.summary,
+            index: segment.index.0.clone().into(),
+            history: format::serialize(history, Vec::new()).into(),
+            aborts: Aborts(history.aborts.marked_from(segment.summary.base()).collect()),
+        }
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let head = Head {
-            summary: self.summary,
-            index_bytes: self.index.len(),
-            history_bytes: self.history.len(),
-            checksum: crc32c::crc32c_append(crc32c::crc32c(&self.index), &self.history),
-        };
-        [&FORMAT.encode(&head), &self.index[..], &self.history[..]].concat()
+        let parts: [&[u8]; 3] =
+            [&self.index, &self.history, &format::serialize(&self.aborts, Vec::new())];
+        let body = parts.concat();
+        let (has_aborts, checksum) = (!self.aborts.0.is_empty(), crc32c::crc32c(&body));
+        [
+            FORMAT.encode(&Head {
+                summary: self.summary,
+                has_aborts,
+                sizes: parts.map(<[u8]>::len),
+                checksum,
+            }),
+            body,
+        ]
+        .concat()
     }
 
     /// The sidecar that `bytes` starts with. It shares their memory.
     pub fn decode(bytes: &Bytes, place: impl Display) -> Result<Self, Fault> {
         let mut rest = &bytes[..];
-        let head: Head = FORMAT.decode(&mut rest, &place)?;
-        let body = rest.get(..head.index_bytes.saturating_add(head.history_bytes));
-        let body = body.filter(|body| crc32c::crc32c(body) == head.checksum);
-        let mut history = bytes
-            .slice_ref(body.ok_or_else(|| Fault::damaged(place, "its checksum does not match"))?);
-        Ok(Self { summary: head.summary, index: history.split_to(head.index_bytes), history })
+        let Head { summary, sizes, checksum, .. } = FORMAT.decode(&mut rest, &place)?;
+        let body = rest.get(..sizes.iter().sum()).filter(|body| crc32c::crc32c(body) == checksum);
+        let mut body = bytes
+            .slice_ref(body.ok_or_else(|| Fault::damaged(&place, "its checksum does not match"))?);
+        let [index, history, aborts] = sizes.map(|size| body.split_to(size));
+        let aborts = postcard::from_bytes(&aborts).map_err(|cause| Fault::damaged(place, cause))?;
+        Ok(Self { summary, index, history, aborts })
     }
 
     /// The segment and the log's history as they were, ready to be continued.
-    pub fn resume(&self, place: impl Display) -> Result<(Active, History), Fault> {
+    pub fn resume(self, place: impl Display) -> Result<(Active, History), Fault> {
         let history =
             postcard::from_bytes(&self.history).map_err(|cause| Fault::damaged(place, cause))?;
-        Ok((Active { summary: self.summary, index: IndexBuilder(self.index.to_vec()) }, history))
+        let segment = Active { summary: self.summary, index: IndexBuilder(self.index.to_vec()) };
+        Ok((segment, History { aborts: self.aborts, ..history }))
     }
 
     /// Reads no more of a sidecar than its head.
-    pub fn read_summary(disk: &dyn Disk, path: &Path) -> Result<Summary, Fault> {
+    pub fn read_head(disk: &dyn Disk, path: &Path) -> Result<Head, Fault> {
         let file = disk.open(path, Open::Existing)?;
         let mut head = vec![0; file.stat()?.length.min(MAX_HEAD_BYTES) as usize];
         file.read_at(&mut head, 0)?;
-        Ok(FORMAT.decode::<Head>(&mut &head[..], path.display())?.summary)
+        FORMAT.decode(&mut &head[..], path.display())
     }
 }
 

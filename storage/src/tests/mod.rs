@@ -5,3 +5,4 @@ mod power_cuts;
 mod reading;
 pub mod rig;
 mod tiering;
+mod transactions;

@@ -43,11 +43,8 @@ fn a_read_returns_whole_batches_from_the_one_that_holds_its_offset() {
     let end = listed.last().unwrap().1;
 
     for from in start..end {
-        let read = Read {
-            offset: offset(from),
-            max_bytes: random.usize(..12_000),
-            at_least_one: random.bool(),
-        };
+        let read =
+            Read { at_least_one: random.bool(), ..Read::at(offset(from), random.usize(..12_000)) };
         let fetched = rig.runtime.block_on(rig.log(0).read(read)).unwrap();
         let wanted: Vec<_> = listed.iter().filter(|batch| from < batch.1).collect();
         let found: Vec<_> = batch::split(&fetched.records)
@@ -70,13 +67,7 @@ fn a_read_returns_whole_batches_from_the_one_that_holds_its_offset() {
         );
     }
 
-    let read = |from| {
-        rig.runtime.block_on(rig.log(0).read(Read {
-            offset: offset(from),
-            max_bytes: 1,
-            at_least_one: true,
-        }))
-    };
+    let read = |from| rig.runtime.block_on(rig.log(0).read(Read::at(offset(from), 1)));
     assert!(read(end).unwrap().records.is_empty());
     assert!(
         [start - 1, end + 1]

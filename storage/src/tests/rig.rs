@@ -170,12 +170,9 @@ impl Rig {
     /// Every readable batch of a log, from both tiers.
     pub fn batches(&self, number: usize) -> Result<Vec<Bytes>, ReadError> {
         let (log, mut batches) = (self.log(number), Vec::new());
-        let Watermarks { start: mut offset, high } = log.status()?.watermarks;
+        let Watermarks { start: mut offset, high, .. } = log.status()?.watermarks;
         while offset < high {
-            let records = self
-                .runtime
-                .block_on(log.read(Read { offset, max_bytes: 10_000, at_least_one: true }))?
-                .records;
+            let records = self.runtime.block_on(log.read(Read::at(offset, 10_000)))?.records;
             let mut rest = &records[..];
             assert!(!rest.is_empty());
             for batch in batch::split(&records).map(Result::unwrap) {

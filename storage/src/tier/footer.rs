@@ -10,6 +10,7 @@ use bytes::Bytes;
 
 use crate::fault::Fault;
 use crate::format::Format;
+use crate::history::Aborts;
 use crate::segment::sidecar::Sidecar;
 
 const FORMAT: Format = Format { magic: *b"TLFT", version: 1 };
@@ -21,6 +22,7 @@ pub const CHECKED_BYTES: usize = 1 << 20;
 pub struct Footer {
     checksums: Vec<u32>,
     pub index: Bytes,
+    pub aborts: Aborts,
 }
 
 impl Footer {
@@ -34,7 +36,8 @@ impl Footer {
     pub fn decode(bytes: &Bytes, key: &str) -> Result<Self, Fault> {
         let mut rest = &bytes[..];
         let checksums = FORMAT.decode(&mut rest, key)?;
-        Ok(Self { checksums, index: Sidecar::decode(&bytes.slice_ref(rest), key)?.index })
+        let Sidecar { index, aborts, .. } = Sidecar::decode(&bytes.slice_ref(rest), key)?;
+        Ok(Self { checksums, index, aborts })
     }
 
     /// Checks the segment's bytes from `position`, a multiple of [`CHECKED_BYTES`], on.
