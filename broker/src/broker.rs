@@ -1,5 +1,6 @@
 //! What every request and background task shares.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tierlog_coordinator::groups::Groups;
@@ -18,6 +19,8 @@ use crate::refusal::Refusal;
 pub struct Broker {
     pub node: NodeId,
     pub cluster: Cluster,
+    /// An absolute path.
+    pub data_dir: PathBuf,
     pub settings: Arc<Settings>,
     pub metadata: Metadata,
     pub producer_ids: ProducerIds,

@@ -1,7 +1,9 @@
 """Kafka's command-line tools administer topics and groups."""
 
+import json
 import re
 import time
+from pathlib import Path
 
 from clients import LIBRDKAFKA
 from clients.client import records
@@ -37,6 +39,39 @@ def test_kafka_topics_creates_describes_grows_and_deletes(broker: Broker, topic:
     assert topics("--list").split() == [topic]
     topics("--delete")
     assert topics("--list").split() == []
+
+
+def test_kafka_configs_changes_and_describes_a_topic(broker: Broker, topic: str) -> None:
+    broker.admin.create_topic(topic)
+
+    tool(broker, "kafka-configs", f"--topic={topic}", "--alter", "--add-config=retention.ms=7000")
+
+    described = tool(broker, "kafka-configs", "--entity-type=topics", "--describe")
+    assert re.search(rf"{topic} are:\s+retention.ms=7000 ", described), described
+
+
+def test_kafka_log_dirs_gives_the_bytes_on_disk(broker: Broker, topic: str) -> None:
+    broker.admin.create_topic(topic)
+    LIBRDKAFKA.produce(broker.address, topic, records("sized", 30))
+
+    report = tool(broker, "kafka-log-dirs", "--describe", f"--topic-list={topic}")
+
+    [node] = json.loads(report.splitlines()[-1])["brokers"]
+    [partition] = node["logDirs"][0]["partitions"]
+    [segment] = broker.segments(topic, 0)
+    assert (partition["partition"], partition["size"]) == (f"{topic}-0", segment.stat().st_size)
+
+
+def test_kafka_delete_records_moves_the_start(broker: Broker, topic: str, tmp_path: Path) -> None:
+    broker.admin.create_topic(topic)
+    LIBRDKAFKA.produce(broker.address, topic, records("trimmed", 30))
+    plan = tmp_path / "offsets.json"
+    plan.write_text(json.dumps({"partitions": [{"topic": topic, "partition": 0, "offset": 12}]}))
+
+    report = tool(broker, "kafka-delete-records", f"--offset-json-file={plan}")
+
+    assert "low_watermark: 12" in report
+    assert broker.admin.start_offsets(topic) == {0: 12}
 
 
 def test_kafka_get_offsets_finds_the_ends_and_a_time(broker: Broker, topic: str) -> None:

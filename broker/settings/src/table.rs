@@ -113,6 +113,9 @@ rows! { BROKER:
     /// The most that one fetch returns, unless its first batch is larger.
     FETCH_MAX_BYTES "fetch.max.bytes": Number = Number::int(55 * MIB).min(KIB);
 
+    /// The most partitions on one page of DescribeTopicPartitions.
+    MAX_DESCRIBED_PARTITIONS "max.request.partition.size.limit": Number = Number::int(2000).min(1);
+
     /// How long a connection may be idle before the broker closes it.
     CONNECTIONS_MAX_IDLE "connections.max.idle.ms": Number =
         Number::long(10 * MINUTE).min(1).or(NO_LIMIT);

@@ -18,8 +18,8 @@ pub enum Resource<'a> {
 }
 
 impl<'a> Resource<'a> {
-    const TOPIC: i8 = 2;
-    const BROKER: i8 = 4;
+    pub const TOPIC: i8 = 2;
+    pub const BROKER: i8 = 4;
 
     pub fn parse(broker: &Broker, kind: i8, name: &'a str) -> Result<Self, Refusal> {
         let message = match (kind, name) {

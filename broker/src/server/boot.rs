@@ -58,6 +58,7 @@ pub async fn boot(
     let broker = Broker {
         node,
         cluster,
+        data_dir: dir.path.clone(),
         settings,
         metadata,
         producer_ids,

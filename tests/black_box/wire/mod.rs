@@ -9,6 +9,7 @@ mod group_admin;
 mod group_offsets;
 mod handshake;
 mod idempotence;
+mod inventory;
 mod list_offsets;
 mod membership;
 mod metadata;

@@ -44,11 +44,14 @@ def java(main: str | Path, *arguments: str | Path) -> Command:
 def kafka_script(name: str, *arguments: str | Path) -> Command:
     """Runs the class behind one of the scripts in Kafka's `bin` folder."""
     main = {
+        "kafka-configs": "ConfigCommand",
         "kafka-console-consumer": "consumer.ConsoleConsumer",
         "kafka-console-producer": "ConsoleProducer",
         "kafka-consumer-groups": "consumer.group.ConsumerGroupCommand",
+        "kafka-delete-records": "DeleteRecordsCommand",
         "kafka-dump-log": "DumpLogSegments",
         "kafka-get-offsets": "GetOffsetShell",
+        "kafka-log-dirs": "LogDirsCommand",
         "kafka-topics": "TopicCommand",
     }[name]
     return java(f"org.apache.kafka.tools.{main}", *arguments)

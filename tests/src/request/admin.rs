@@ -108,3 +108,23 @@ pub fn incremental_alter_configs(
         .with_configs(configs.collect());
     IncrementalAlterConfigsRequest::default().with_resources(vec![resource])
 }
+
+pub fn describe_log_dirs(name: &TopicName, partitions: &[i32]) -> DescribeLogDirsRequest {
+    let topic = describe_log_dirs_request::DescribableLogDirTopic::default()
+        .with_topic(name.clone())
+        .with_partitions(partitions.into());
+    DescribeLogDirsRequest::default().with_topics(Some(vec![topic]))
+}
+
+pub fn describe_topic_partitions(names: &[&TopicName]) -> DescribeTopicPartitionsRequest {
+    use describe_topic_partitions_request::TopicRequest;
+    let topics = names.iter().map(|&name| TopicRequest::default().with_name(name.clone()));
+    DescribeTopicPartitionsRequest::default().with_topics(topics.collect())
+}
+
+pub fn elect_leaders(name: &TopicName, partitions: &[i32]) -> ElectLeadersRequest {
+    let topic = elect_leaders_request::TopicPartitions::default()
+        .with_topic(name.clone())
+        .with_partitions(partitions.into());
+    ElectLeadersRequest::default().with_topic_partitions(Some(vec![topic]))
+}
