@@ -1,7 +1,8 @@
 //! Tierlog: a Kafka-compatible log broker that tiers to object storage and meters retention.
 //!
 //! Programs use Tierlog through the Kafka protocol, the command line, the settings and the HTTP
-//! API. Every Rust item here is internal, and may change in any release.
+//! API. The one public Rust API is [`TestBroker`], which starts a broker inside a test. Every other
+//! Rust item is internal, and may change in any release.
 
 #![deny(clippy::unwrap_used, clippy::panic)]
 
@@ -21,3 +22,6 @@ mod partitions;
 mod reaper;
 mod refusal;
 mod server;
+mod test_broker;
+
+pub use test_broker::{StartError, TestBroker};
