@@ -71,6 +71,19 @@ fn a_request_to_open_a_fetch_session_gets_a_full_answer_and_no_session() {
     assert_eq!(batches_of(&response.responses[0].partitions[0]), Ok(stored));
 }
 
+/// Kafka 4 sends such a client batches that it cannot decompress.
+#[test]
+fn a_topic_that_is_zstd_by_the_brokers_default_needs_fetch_v10() {
+    let broker = Broker::start(&[("compression.type", "zstd")]);
+    let mut client = broker.connect();
+    let partition = client.new_partition(&[]);
+    let stored = client.append(&partition, Batch::of(&["a"])).compressed(Codec::Zstd);
+    client.at_each_version::<FetchRequest>(|client, version| {
+        let expected = (10 <= version).then(|| vec![stored.clone()]);
+        assert_eq!(client.fetch(&partition, 0), expected.ok_or(UnsupportedCompressionType));
+    });
+}
+
 #[test]
 fn a_waiting_fetch_ends_when_its_client_hangs_up() {
     let broker = Broker::start(&[]);

@@ -36,6 +36,22 @@ def test_a_consumer_reads_a_log_of_mixed_codecs(
         assert member.await_records(len(sent)) == sent
 
 
+def test_a_consumer_reads_what_the_broker_compressed(
+    broker: Broker, client: Client, topic: str, group: str
+) -> None:
+    broker.admin.create_topic(topic)
+    codecs = [codec for codec in CODECS if codec != "none"]
+    for codec in codecs:
+        broker.admin.configure(topic, "compression.type", codec)
+        LIBRDKAFKA.produce(broker.address, topic, records(codec))
+    sent = [record for codec in codecs for record in records(codec)]
+
+    [segment] = broker.segments(topic, 0)
+    assert set(batch_codecs(segment)) == set(codecs)
+    with client.join(broker.address, topic, group) as member:
+        assert member.await_records(len(sent)) == sent
+
+
 def test_producing_creates_the_topic(broker: Broker, client: Client, topic: str) -> None:
     sent = records("first")
 

@@ -178,9 +178,9 @@ rows! { TOPIC:
     CLEANUP_POLICY "cleanup.policy" ["log.cleanup.policy"]: Choice =
         Choice::of(Kind::List, &["delete"]).lacking("compaction");
 
-    /// How batches are compressed in the log.
+    /// How batches are compressed in the log; any codec but the producer's costs CPU time.
     COMPRESSION_TYPE "compression.type": Choice =
-        Choice::of(Kind::String, &["producer"]).lacking("recompression");
+        Choice::of(Kind::String, &["producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"]);
 
     /// The size at which a segment is sealed.
     SEGMENT_BYTES "segment.bytes" ["log.segment.bytes"]: Number =

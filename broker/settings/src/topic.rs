@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use tierlog_protocol::batch::Codec;
+
 use crate::broker::Settings;
 use crate::error::{Excerpt, SettingsError};
 use crate::shape::Kind;
@@ -24,6 +26,8 @@ pub struct TopicSettings {
     pub tier_max_lag: Duration,
     pub write_caching: bool,
     pub max_message_bytes: usize,
+    /// `None` keeps the producer's.
+    pub compression: Option<Codec>,
     pub min_insync_replicas: u32,
     pub log_append_time: bool,
     pub timestamp_before_max: Option<Duration>,
@@ -51,11 +55,23 @@ impl Settings {
             tier_max_lag: values.duration(TIER_MAX_LAG),
             write_caching: values.switch(WRITE_CACHING),
             max_message_bytes: values.number(MAX_MESSAGE_BYTES) as usize,
+            compression: codec(&values.text(COMPRESSION_TYPE)),
             min_insync_replicas: values.number(MIN_INSYNC_REPLICAS) as u32,
             log_append_time: values.text(TIMESTAMP_TYPE) == "LogAppendTime",
             timestamp_before_max: values.limit(TIMESTAMP_BEFORE_MAX).map(Duration::from_millis),
             timestamp_after_max: values.limit(TIMESTAMP_AFTER_MAX).map(Duration::from_millis),
         }
+    }
+}
+
+fn codec(name: &str) -> Option<Codec> {
+    match name {
+        "uncompressed" => Some(Codec::None),
+        "gzip" => Some(Codec::Gzip),
+        "snappy" => Some(Codec::Snappy),
+        "lz4" => Some(Codec::Lz4),
+        "zstd" => Some(Codec::Zstd),
+        _ => None,
     }
 }
 

@@ -12,6 +12,7 @@ use kafka_protocol::messages::fetch_response::{
     AbortedTransaction, EpochEndOffset, FetchableTopicResponse, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
+use tierlog_protocol::batch::Codec;
 use tierlog_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId};
 use tierlog_storage::{Aborted, Fetched, Isolation, Local, Log, Read, ReadError, Watermarks};
 use tokio::sync::Notify;
@@ -69,6 +70,7 @@ pub async fn handle(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
         } else {
             catalog.by_name(&topic.topic)
         };
+        let hosted = hosted.and_then(|hosted| readable(hosted, call.version));
         slots.extend(topic.partitions.iter().map(|wanted| {
             open(hosted, wanted).unwrap_or_else(|refusal| Slot::Refused(refusal.code))
         }));
@@ -96,6 +98,12 @@ pub async fn handle(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
             .with_partitions(partitions)
     });
     FetchResponse::default().with_responses(topics.collect())
+}
+
+/// A client from before v10 cannot decompress zstd. Only the topic's setting is looked at.
+fn readable(hosted: &Arc<Hosted>, version: i16) -> Result<&Arc<Hosted>, ErrorCode> {
+    let readable = version >= 10 || hosted.settings.compression != Some(Codec::Zstd);
+    readable.then_some(hosted).ok_or(ErrorCode::UnsupportedCompressionType)
 }
 
 /// The records of a response, which go to the socket from where they are.

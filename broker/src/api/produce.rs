@@ -155,7 +155,7 @@ fn append<'a>(
     internal::require_users_own(&hosted.topic.name)?;
 
     let records = data.records.clone().unwrap_or_default();
-    let checked = ValidBatch::check(&records, &rules(&hosted.settings, call.version, time.wall()));
+    let checked = prepare(&records, &hosted.settings, call.version, time.wall());
     let batch = checked.map_err(|error| blame(answer, &error))?;
     if batch.header().is_transactional() {
         return Err(Refusal::new(
@@ -176,6 +176,20 @@ fn append<'a>(
     }
     call.broker.metrics.produced_bytes.inc_by(records.len() as u64);
     Ok((log, end))
+}
+
+/// The batch as the topic stores it.
+fn prepare(
+    records: &Bytes,
+    topic: &TopicSettings,
+    version: i16,
+    now: Moment,
+) -> Result<ValidBatch, BatchError> {
+    let batch = ValidBatch::check(records, &rules(topic, version, now))?;
+    match topic.compression {
+        Some(codec) => batch.recompress(codec, topic.max_message_bytes),
+        None => Ok(batch),
+    }
 }
 
 fn rules(topic: &TopicSettings, version: i16, now: Moment) -> Rules {

@@ -12,7 +12,7 @@ pub const MAX_DECOMPRESSED_BYTES: usize = 128 << 20;
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
 
 /// Opens the snappy framing of Java's xerial library, and is followed by two version numbers.
-const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
+pub(super) const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {

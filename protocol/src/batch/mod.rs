@@ -2,6 +2,7 @@
 
 mod builder;
 mod codec;
+mod compress;
 mod header;
 mod marker;
 mod record;
@@ -40,6 +41,8 @@ pub enum BatchError {
     ZstdTooEarly,
     #[error("the batch does not decompress: {0}")]
     Decompression(String),
+    #[error("the batch could not be compressed: {0}")]
+    Compression(String),
     #[error("{0}")]
     Invalid(&'static str),
     #[error("record {index} is malformed")]
@@ -58,6 +61,7 @@ impl BatchError {
             Self::Length(_) | Self::Checksum => ErrorCode::CorruptMessage,
             Self::TooLarge { .. } | Self::TooLargeDecompressed => ErrorCode::MessageTooLarge,
             Self::ZstdTooEarly | Self::UnknownCodec(_) => ErrorCode::UnsupportedCompressionType,
+            Self::Compression(_) => ErrorCode::UnknownServerError,
             Self::Timestamp { .. } => ErrorCode::InvalidTimestamp,
             Self::Truncated
             | Self::Magic(_)

@@ -78,6 +78,21 @@ fn a_good_batch_keeps_its_bytes_and_its_records_in_every_codec() {
 }
 
 #[test]
+fn recompression_changes_only_the_codec() {
+    let rules = Rules { log_append_time: Some(CREATED), ..Rules::ANYTHING };
+    let plain = ValidBatch::check(&sent(sample()), &rules).unwrap();
+    for (from, body) in compressed_forms(&plain.body) {
+        let original = ValidBatch::check(&with_body(from, body), &rules).unwrap();
+        for to in [Codec::None, Codec::Gzip, Codec::Snappy, Codec::Lz4, Codec::Zstd] {
+            let changed = original.clone().recompress(to, usize::MAX).unwrap();
+            assert_eq!(check(&changed.parts().concat().into()).unwrap().header().codec(), Ok(to));
+            assert_eq!(changed.parts() == original.parts(), from == to);
+            assert_eq!(changed.recompress(Codec::None, usize::MAX).unwrap().parts(), plain.parts());
+        }
+    }
+}
+
+#[test]
 fn a_bad_batch_gets_kafkas_error_code() {
     let good = sent(sample());
     let mut flipped = good.to_vec();

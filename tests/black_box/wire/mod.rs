@@ -2,6 +2,7 @@
 //!
 //! They may share a broker, so each uses names of its own and none restarts or reconfigures it.
 
+mod compression;
 mod configs;
 mod epochs;
 mod fetch;
