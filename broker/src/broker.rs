@@ -10,6 +10,7 @@ use tierlog_storage::Storage;
 
 use crate::billing::{Ledger, Meters};
 use crate::coordinators::Coordinator;
+use crate::fetch_sessions::FetchSessions;
 use crate::metadata::{Cluster, Decision, Image, Metadata, NewTopic, ProducerIds, controller};
 use crate::metrics::Metrics;
 use crate::partitions::Partitions;
@@ -26,6 +27,7 @@ pub struct Broker {
     pub producer_ids: ProducerIds,
     pub storage: Arc<Storage>,
     pub partitions: Partitions,
+    pub fetch_sessions: FetchSessions,
     pub groups: Coordinator<Groups>,
     pub meters: Arc<Meters>,
     pub ledger: Ledger,

@@ -13,6 +13,7 @@ mod broker;
 pub mod cli;
 mod coordinators;
 mod data_dir;
+mod fetch_sessions;
 mod http;
 mod internal;
 mod metadata;

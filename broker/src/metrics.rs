@@ -176,6 +176,11 @@ fn sample(broker: &Broker) -> Result<Registry> {
         stats.bucket_failures.get(),
     )?;
 
+    let sessions = broker.fetch_sessions.census();
+    gauge("fetch_sessions", "Fetch sessions in the cache.", sessions.sessions as f64)?;
+    gauge("fetch_session_bytes", "Memory that fetch sessions hold.", sessions.bytes as f64)?;
+    total("fetch_session_evictions_total", "Sessions dropped for room.", sessions.evictions)?;
+
     let mut census = Census::default();
     let unloaded = broker.groups.inspect(|groups| groups.count(&mut census));
     let options = Opts::new("groups", "Consumer groups on this broker.");

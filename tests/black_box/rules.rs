@@ -61,14 +61,32 @@ fn a_fetch_is_bounded_by_the_brokers_own_limit() {
 }
 
 #[test]
-fn a_request_to_open_a_fetch_session_gets_a_full_answer_and_no_session() {
-    let broker = Broker::start(&[]);
+fn a_fetch_that_finds_no_free_slot_gets_a_full_answer_and_no_session() {
+    let broker = Broker::start(&[("max.incremental.fetch.session.cache.slots", "1")]);
     let mut client = broker.connect();
     let partition = client.new_partition(&[]);
     let stored = client.fill(&partition, 1);
-    let response = client.call(&request::fetch(&[(&partition, 0)]).with_session_epoch(0));
-    assert_eq!((response.error_code, response.session_id), (0, 0));
-    assert_eq!(batches_of(&response.responses[0].partitions[0]), Ok(stored));
+    for has_session in [true, false] {
+        let response = client.call(&request::fetch(&[(&partition, 0)]).with_session_epoch(0));
+        assert_eq!((response.error_code, response.session_id != 0), (0, has_session));
+        assert_eq!(batches_of(&response.responses[0].partitions[0]).unwrap(), stored);
+    }
+    assert!(broker.get("/metrics").body.contains("\ntierlog_fetch_sessions 1\n"));
+}
+
+#[test]
+fn a_name_that_no_topic_could_have_gets_no_fetch_session() {
+    let broker = Broker::start(&[]);
+    let mut client = broker.connect();
+    let fetch = |length| {
+        let topic = Topic { name: text(&"x".repeat(length)), ..Topic::absent() };
+        request::fetch(&[(&topic.partition(0), 0)]).with_session_epoch(0)
+    };
+    assert_eq!(client.call_at(12, &fetch(250)).session_id, 0);
+    let id = client.call_at(12, &fetch(249)).session_id;
+    assert_ne!(id, 0);
+    let next = client.call_at(12, &fetch(250).with_session_id(id).with_session_epoch(1));
+    assert_eq!(outcome(next.error_code), Err(FetchSessionIdNotFound));
 }
 
 /// Kafka 4 sends such a client batches that it cannot decompress.

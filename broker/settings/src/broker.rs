@@ -32,6 +32,7 @@ pub struct Settings {
     /// At least `max_request_bytes`.
     pub request_memory_bytes: usize,
     pub fetch_max_bytes: usize,
+    pub fetch_session_slots: usize,
     pub max_described_partitions: usize,
     pub connections_max_idle: Option<Duration>,
     pub max_connections: usize,
@@ -87,6 +88,7 @@ impl Settings {
             max_request_bytes: values.number(MAX_REQUEST_BYTES) as usize,
             request_memory_bytes: request_memory_bytes(values)?,
             fetch_max_bytes: values.number(FETCH_MAX_BYTES) as usize,
+            fetch_session_slots: values.number(FETCH_SESSION_SLOTS) as usize,
             max_described_partitions: values.number(MAX_DESCRIBED_PARTITIONS) as usize,
             connections_max_idle: values.limit(CONNECTIONS_MAX_IDLE).map(Duration::from_millis),
             max_connections: values.number(MAX_CONNECTIONS) as usize,

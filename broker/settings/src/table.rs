@@ -113,6 +113,9 @@ rows! { BROKER:
     /// The most that one fetch returns, unless its first batch is larger.
     FETCH_MAX_BYTES "fetch.max.bytes": Number = Number::int(55 * MIB).min(KIB);
 
+    /// The most fetch sessions that the broker keeps; further consumers fetch without one.
+    FETCH_SESSION_SLOTS "max.incremental.fetch.session.cache.slots": Number = Number::int(1000);
+
     /// The most partitions on one page of DescribeTopicPartitions.
     MAX_DESCRIBED_PARTITIONS "max.request.partition.size.limit": Number = Number::int(2000).min(1);
 

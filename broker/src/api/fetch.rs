@@ -1,5 +1,5 @@
-//! Fetch reads batches, and waits for them if need be. v7 adds sessions, which are declined, v9 the
-//! leader's epoch, v12 the check for divergence, and v13 names topics by id.
+//! Fetch reads batches, and waits for them if need be. v7 adds sessions, v9 the leader's epoch,
+//! v12 the check for divergence, and v13 names topics by id.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -57,11 +57,19 @@ impl From<Fetched> for Answer {
     }
 }
 
-pub async fn handle(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
-    // Only a request that continues a session has a later epoch, and we begin none.
-    if !(-1..=0).contains(&request.session_epoch) {
-        return FetchResponse::default().with_error_code(ErrorCode::FetchSessionIdNotFound.code());
-    }
+pub async fn handle(call: &Call<'_>, mut request: FetchRequest) -> FetchResponse {
+    let sessions = &call.broker.fetch_sessions;
+    let turn = match sessions.begin(call.received, &mut request, call.version >= 13) {
+        Ok(turn) => turn,
+        Err(error) => return FetchResponse::default().with_error_code(error.code()),
+    };
+    let mut response = read(call, request).await;
+    sessions.finish(Instant::now(), turn, &mut response);
+    response
+}
+
+/// Answers for every partition of `request`, in its order.
+async fn read(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
     let catalog = call.broker.partitions.catalog();
     let mut slots = Vec::new();
     for topic in &request.topics {

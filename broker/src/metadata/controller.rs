@@ -7,7 +7,7 @@ use super::image::{Image, Partition, Tombstone, Topic};
 use super::store::Write;
 use crate::refusal::Refusal;
 
-const MAX_NAME_BYTES: usize = 249;
+pub const MAX_NAME_BYTES: usize = 249;
 const MAX_TOPIC_PARTITIONS: usize = 100_000;
 const MAX_PARTITIONS: usize = 200_000;
 

@@ -12,6 +12,7 @@ use crate::billing::{Ledger, Meters};
 use crate::broker::Broker;
 use crate::coordinators::groups;
 use crate::data_dir::DataDir;
+use crate::fetch_sessions::FetchSessions;
 use crate::internal;
 use crate::metadata::{Cluster, Embedded, Image, Metadata, ProducerIds, controller};
 use crate::metrics::Metrics;
@@ -59,6 +60,7 @@ pub async fn boot(
         node,
         cluster,
         data_dir: dir.path.clone(),
+        fetch_sessions: FetchSessions::new(settings.fetch_session_slots),
         settings,
         metadata,
         producer_ids,

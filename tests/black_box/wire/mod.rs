@@ -6,6 +6,7 @@ mod compression;
 mod configs;
 mod epochs;
 mod fetch;
+mod fetch_sessions;
 mod group_admin;
 mod group_offsets;
 mod handshake;
