@@ -22,6 +22,7 @@ pub struct Broker {
     pub cluster: Cluster,
     /// An absolute path.
     pub data_dir: PathBuf,
+    /// As they were at start. The defaults for topics may have changed: see [`Self::settings_now`].
     pub settings: Arc<Settings>,
     pub metadata: Metadata,
     pub producer_ids: ProducerIds,
@@ -48,6 +49,11 @@ impl Intent {
 }
 
 impl Broker {
+    /// The settings with what clients have changed since the start.
+    pub fn settings_now(&self) -> Settings {
+        self.settings.with_dynamic(self.metadata.image().dynamic(self.node))
+    }
+
     /// Changes the metadata, and returns once this broker's partitions reflect the change.
     pub async fn change<T>(
         &self,

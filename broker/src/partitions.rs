@@ -96,11 +96,17 @@ impl Partitions {
         if Arc::ptr_eq(&old.image, &image) {
             return;
         }
+        let node = NodeId(self.settings.node_id);
+        let same_defaults = old.image.dynamic(node) == image.dynamic(node);
+        let settings = self.settings.with_dynamic(image.dynamic(node));
         let mut new = Catalog { image: image.clone(), ..Catalog::default() };
         for topic in image.topics() {
-            let unchanged =
-                old.by_id.get(&topic.id).filter(|hosted| Arc::ptr_eq(&hosted.topic, topic));
-            let hosted = unchanged.cloned().unwrap_or_else(|| Arc::new(self.host(topic)));
+            let unchanged = old
+                .by_id
+                .get(&topic.id)
+                .filter(|hosted| same_defaults && Arc::ptr_eq(&hosted.topic, topic));
+            let hosted =
+                unchanged.cloned().unwrap_or_else(|| Arc::new(self.host(&settings, topic)));
             new.by_name.insert(topic.name.clone(), hosted.clone());
             new.by_id.insert(topic.id, hosted);
         }
@@ -111,15 +117,15 @@ impl Partitions {
         deleted.flat_map(|hosted| hosted.logs()).for_each(|log| log.close());
     }
 
-    fn host(&self, topic: &Arc<Topic>) -> Hosted {
+    fn host(&self, settings: &Settings, topic: &Arc<Topic>) -> Hosted {
         let mut logs = vec![None; topic.partitions.len()];
-        for spec in log_specs(&self.settings, topic) {
+        for spec in log_specs(settings, topic) {
             let log = self.storage.log(spec);
             self.meters.track(log.id(), &topic.name, log.meter());
             let index = log.id().index as usize;
             logs[index] = Some(log);
         }
-        Hosted { topic: topic.clone(), settings: self.settings.topic(&topic.overrides), logs }
+        Hosted { topic: topic.clone(), settings: settings.topic(&topic.overrides), logs }
     }
 }
 

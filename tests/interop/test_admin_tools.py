@@ -50,6 +50,15 @@ def test_kafka_configs_changes_and_describes_a_topic(broker: Broker, topic: str)
     assert re.search(rf"{topic} are:\s+retention.ms=7000 ", described), described
 
 
+def test_kafka_configs_changes_the_default_for_all_brokers(broker: Broker) -> None:
+    def configs(*arguments: str) -> str:
+        return tool(broker, "kafka-configs", "--broker-defaults", *arguments)
+
+    configs("--alter", "--add-config=log.retention.ms=864000000")
+
+    assert "DYNAMIC_DEFAULT_BROKER_CONFIG:log.retention.ms=864000000" in configs("--describe")
+
+
 def test_kafka_log_dirs_gives_the_bytes_on_disk(broker: Broker, topic: str) -> None:
     broker.admin.create_topic(topic)
     LIBRDKAFKA.produce(broker.address, topic, records("sized", 30))

@@ -1,6 +1,7 @@
 //! Settings as DescribeConfigs reports them.
 
 use crate::broker::Settings;
+use crate::dynamic::{Dynamic, is_dynamic_setting};
 use crate::given::Values;
 use crate::shape::Kind;
 use crate::table::{self, Setting};
@@ -28,6 +29,8 @@ pub struct Synonym {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Topic,
+    DynamicBroker,
+    DynamicShared,
     StaticBroker,
     Default,
 }
@@ -40,7 +43,21 @@ impl Settings {
     pub fn describe(&self) -> Vec<Described> {
         let values = self.given.for_broker();
         let keys = table::all().flat_map(|setting| setting.keys.iter().map(move |k| (setting, *k)));
-        keys.map(|(setting, key)| Described { read_only: true, ..describe(values, setting, key) })
+        keys.map(|(setting, key)| Described {
+            read_only: !is_dynamic_setting(key),
+            ..describe(values, setting, key)
+        })
+        .collect()
+    }
+
+    /// Only what clients have set for all brokers.
+    pub fn describe_shared(&self) -> Vec<Described> {
+        let shared = &self.given.dynamic.shared;
+        let settings = self.with_dynamic(Dynamic { shared: shared.clone(), ..Dynamic::default() });
+        settings
+            .describe()
+            .into_iter()
+            .filter(|setting| shared.contains_key(setting.name))
             .collect()
     }
 
@@ -68,10 +85,17 @@ fn describe(values: Values<'_>, setting: &Setting, name: &'static str) -> Descri
 fn synonyms(values: Values<'_>, setting: &Setting) -> Vec<Synonym> {
     let topic = values.overridden(setting).map(|value| (setting.name, value));
     let broker = values.given.winner(setting).map(|winner| (winner.key, winner.canonical.clone()));
-    let default = setting.keys.first().copied().zip(setting.shape.default());
+    let first_key = setting.keys.first().copied();
+    let [own, shared] = values.dynamic(setting).map(|value| first_key.zip(value));
+    let default = first_key.zip(setting.shape.default());
 
-    let levels =
-        [(Source::Topic, topic), (Source::StaticBroker, broker), (Source::Default, default)];
+    let levels = [
+        (Source::Topic, topic),
+        (Source::DynamicBroker, own),
+        (Source::DynamicShared, shared),
+        (Source::StaticBroker, broker),
+        (Source::Default, default),
+    ];
     let synonym = |(source, level): (Source, Option<(&'static str, String)>)| {
         level.map(|(name, value)| Synonym {
             name,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::time::Duration;
 
+use crate::dynamic::Dynamic;
 use crate::error::SettingsError;
 use crate::number::Number;
 use crate::shape::{Shape, Switch};
@@ -12,9 +13,13 @@ use crate::sources::Entry;
 use crate::table::{self, Setting};
 use crate::topic::Overrides;
 
-/// What the operator set, by the setting's name.
+/// What was set on the broker.
 #[derive(Clone, Debug)]
-pub struct Given(BTreeMap<&'static str, Winner>);
+pub struct Given {
+    /// At start, by the setting's name.
+    winners: BTreeMap<&'static str, Winner>,
+    pub dynamic: Dynamic,
+}
 
 #[derive(Clone, Debug)]
 pub struct Winner {
@@ -34,11 +39,11 @@ impl Given {
                 .ok_or_else(|| entry.refuse(format!("expected {}", setting.shape.expected(key))))?;
             winners.insert(setting.name, Winner { key, canonical, entry: entry.clone() });
         }
-        Ok(Self(winners))
+        Ok(Self { winners, dynamic: Dynamic::default() })
     }
 
     pub fn winner<S: ?Sized>(&self, setting: &Setting<S>) -> Option<&Winner> {
-        self.0.get(setting.name)
+        self.winners.get(setting.name)
     }
 
     pub fn for_broker(&self) -> Values<'_> {
@@ -60,7 +65,7 @@ fn strongest<'a>(setting: &Setting, entries: &'a [Entry]) -> Option<(&'static st
     candidates.max_by_key(|&(strength, _)| strength).map(|(_, winner)| winner)
 }
 
-/// The values in force: a topic's own, else the operator's, else the defaults.
+/// The values in force: a topic's own, else the dynamic ones, else the operator's, else the defaults.
 #[derive(Clone, Copy)]
 pub struct Values<'a> {
     pub given: &'a Given,
@@ -73,9 +78,19 @@ impl Values<'_> {
         setting.shape.canonical(setting.name, self.overrides.get(setting.name)?)
     }
 
+    /// What clients set for this broker, and what for all brokers.
+    pub fn dynamic<S: Shape + ?Sized>(self, setting: &Setting<S>) -> [Option<String>; 2] {
+        let Dynamic { own, shared } = &self.given.dynamic;
+        [own, shared].map(|level| {
+            let key = *setting.keys.first()?;
+            setting.shape.canonical(key, level.get(key)?)
+        })
+    }
+
     /// The canonical value, or nothing if the setting is unset.
     pub fn text<S: Shape + ?Sized>(self, setting: &Setting<S>) -> String {
         (self.overridden(setting))
+            .or_else(|| self.dynamic(setting).into_iter().flatten().next())
             .or_else(|| Some(self.given.winner(setting)?.canonical.clone()))
             .or_else(|| setting.shape.default())
             .unwrap_or_default()

@@ -9,6 +9,7 @@
 mod address;
 mod broker;
 mod describe;
+mod dynamic;
 mod error;
 mod given;
 mod kafka;
@@ -26,6 +27,7 @@ mod topic;
 pub use address::Address;
 pub use broker::Settings;
 pub use describe::{Described, Source, Synonym};
+pub use dynamic::{Dynamic, check_dynamic_setting};
 pub use error::SettingsError;
 pub use listeners::Listener;
 pub use number::parse_duration;

@@ -1,4 +1,5 @@
-//! AlterConfigs replaces all of a topic's own settings: those left out return to their defaults.
+//! AlterConfigs replaces all of what was set on a topic or, at run time, on a broker.
+//! Settings that are left out return to their defaults.
 
 use kafka_protocol::messages::alter_configs_request::AlterConfigsResource;
 use kafka_protocol::messages::alter_configs_response::AlterConfigsResourceResponse;
@@ -7,7 +8,7 @@ use tierlog_protocol::ErrorCode;
 use tierlog_settings::Overrides;
 
 use super::Call;
-use super::configs::{self, Resource};
+use super::configs::Resource;
 use super::wire::{self, Repeated};
 use crate::broker::Intent;
 use crate::refusal::Refusal;
@@ -22,9 +23,8 @@ pub async fn handle(call: &Call<'_>, request: AlterConfigsRequest) -> AlterConfi
         let (kind, name) = (resource.resource_type, &resource.resource_name);
         let altered = async {
             repeated.refuse(&(kind, name), "resource")?;
-            Resource::parse(call.broker, kind, name)?
-                .alter(call.broker, intent, |own| replace(own, resource))
-                .await
+            let target = Resource::parse(call.broker, kind, name)?;
+            target.alter(call.broker, intent, |own| replace(target, own, resource)).await
         };
         let (code, message) = wire::error(&altered.await);
         let answer = AlterConfigsResourceResponse::default()
@@ -35,7 +35,11 @@ pub async fn handle(call: &Call<'_>, request: AlterConfigsRequest) -> AlterConfi
     AlterConfigsResponse::default().with_responses(responses)
 }
 
-fn replace(own: &mut Overrides, resource: &AlterConfigsResource) -> Result<(), Refusal> {
+fn replace(
+    target: Resource<'_>,
+    own: &mut Overrides,
+    resource: &AlterConfigsResource,
+) -> Result<(), Refusal> {
     let repeated = Repeated::among(resource.configs.iter().map(|config| &config.name));
     for config in &resource.configs {
         repeated.refuse(&&config.name, "setting")?;
@@ -46,6 +50,6 @@ fn replace(own: &mut Overrides, resource: &AlterConfigsResource) -> Result<(), R
             ));
         }
     }
-    *own = configs::overrides(resource.configs.iter().map(|config| (&config.name, &config.value)))?;
+    *own = target.overrides(resource.configs.iter().map(|config| (&config.name, &config.value)))?;
     Ok(())
 }

@@ -2,14 +2,15 @@
 
 use kafka_protocol::protocol::StrBytes;
 use tierlog_protocol::ErrorCode;
-use tierlog_settings::{Overrides, Source, check_topic_setting};
+use tierlog_settings::{Overrides, Source, check_dynamic_setting, check_topic_setting};
 
 use crate::broker::{Broker, Intent};
 use crate::internal;
-use crate::metadata::{Image, controller};
+use crate::metadata::{Image, Scope, controller};
 use crate::refusal::Refusal;
 
 /// What a client can ask about.
+#[derive(Clone, Copy)]
 pub enum Resource<'a> {
     Topic(&'a str),
     ThisBroker,
@@ -34,46 +35,54 @@ impl<'a> Resource<'a> {
         Err(Refusal::new(ErrorCode::InvalidRequest, message))
     }
 
-    /// Changes a topic's own settings through `edit`.
+    /// Changes the resource's own settings through `edit`.
     pub async fn alter(
         self,
         broker: &Broker,
         intent: Intent,
         edit: impl Fn(&mut Overrides) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
-        let Self::Topic(name) = self else {
-            return Err(Refusal::new(
-                ErrorCode::InvalidRequest,
-                "A broker's settings change only with a restart.",
-            ));
-        };
-        let decide = |image: &Image| {
-            controller::alter_topic(image, name, |topic| {
+        let decide = |image: &Image| match self {
+            Self::Topic(name) => controller::alter_topic(image, name, |topic| {
                 internal::require_users_own(name)?;
                 edit(&mut topic.overrides)
-            })
+            }),
+            Self::ThisBroker => {
+                controller::alter_settings(image, Scope::Broker(broker.node), &edit)
+            }
+            Self::AllBrokers => controller::alter_settings(image, Scope::AllBrokers, &edit),
         };
         broker.change(intent, decide).await
     }
-}
 
-/// A topic's settings from a list that gives all of them.
-pub fn overrides<'a>(
-    settings: impl Iterator<Item = (&'a StrBytes, &'a Option<StrBytes>)>,
-) -> Result<Overrides, Refusal> {
-    settings.map(|(key, value)| Ok((key.to_string(), checked(key, value.as_deref())?))).collect()
-}
+    /// The resource's own settings from a list that gives all of them.
+    pub fn overrides<'s>(
+        self,
+        settings: impl Iterator<Item = (&'s StrBytes, &'s Option<StrBytes>)>,
+    ) -> Result<Overrides, Refusal> {
+        settings
+            .map(|(key, value)| Ok((key.to_string(), self.checked(key, value.as_deref())?)))
+            .collect()
+    }
 
-/// The value to store for a topic's setting.
-pub fn checked(key: &str, value: Option<&str>) -> Result<String, Refusal> {
-    let value = value
-        .ok_or_else(|| Refusal::new(ErrorCode::InvalidConfig, format!("{key} needs a value.")))?;
-    check_topic_setting(key, value).map_err(|error| Refusal::new(ErrorCode::InvalidConfig, error))
+    /// The value to store for a setting.
+    pub fn checked(self, key: &str, value: Option<&str>) -> Result<String, Refusal> {
+        let value = value.ok_or_else(|| {
+            Refusal::new(ErrorCode::InvalidConfig, format!("{key} needs a value."))
+        })?;
+        let (checked, code) = match self {
+            Self::Topic(_) => (check_topic_setting(key, value), ErrorCode::InvalidConfig),
+            _ => (check_dynamic_setting(key, value), ErrorCode::InvalidRequest),
+        };
+        checked.map_err(|error| Refusal::new(code, error))
+    }
 }
 
 pub fn source_id(source: Source) -> i8 {
     match source {
         Source::Topic => 1,
+        Source::DynamicBroker => 2,
+        Source::DynamicShared => 3,
         Source::StaticBroker => 4,
         Source::Default => 5,
     }

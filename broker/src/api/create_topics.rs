@@ -55,8 +55,8 @@ pub fn check_assignment(broker: &Broker, replicas: &[BrokerId]) -> Result<(), Re
 fn interpret(broker: &Broker, topic: &CreatableTopic) -> Result<NewTopic, Refusal> {
     controller::check_name_is_free(&broker.metadata.image(), &topic.name)?;
     internal::require_users_own(&topic.name)?;
-    let overrides =
-        configs::overrides(topic.configs.iter().map(|config| (&config.name, &config.value)))?;
+    let settings = topic.configs.iter().map(|config| (&config.name, &config.value));
+    let overrides = configs::Resource::Topic(&topic.name).overrides(settings)?;
     let partitions = if topic.assignments.is_empty() {
         counted(broker, topic)?
     } else {
@@ -118,6 +118,6 @@ fn answer(broker: &Broker, created: Result<(TopicId, NewTopic), Refusal>) -> Cre
         .with_num_partitions(new.partitions as i32)
         .with_replication_factor(1)
         .with_configs(Some(
-            broker.settings.describe_topic(&new.overrides).into_iter().map(setting).collect(),
+            broker.settings_now().describe_topic(&new.overrides).into_iter().map(setting).collect(),
         ))
 }

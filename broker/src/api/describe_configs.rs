@@ -7,7 +7,7 @@ use kafka_protocol::messages::describe_configs_response::{
 };
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use tierlog_protocol::ErrorCode;
-use tierlog_settings::{Described, Kind, Synonym};
+use tierlog_settings::{Described, Kind, Settings, Synonym};
 
 use super::configs::{Resource, source_id};
 use super::{Call, wire};
@@ -19,9 +19,9 @@ use crate::refusal::Refusal;
 const MAX_RESOURCES: usize = 20_000;
 
 pub async fn handle(call: &Call<'_>, request: DescribeConfigsRequest) -> DescribeConfigsResponse {
-    let mut results = Vec::new();
+    let (settings, mut results) = (call.broker.settings_now(), Vec::new());
     for resource in &request.resources {
-        let described = describe(call.broker, resource, results.len());
+        let described = describe(call.broker, &settings, resource, results.len());
         let (code, message) = wire::error(&described);
         let keys = resource.configuration_keys.as_deref().unwrap_or_default();
         let is_wanted =
@@ -41,6 +41,7 @@ pub async fn handle(call: &Call<'_>, request: DescribeConfigsRequest) -> Describ
 
 fn describe(
     broker: &Broker,
+    settings: &Settings,
     resource: &DescribeConfigsResource,
     earlier: usize,
 ) -> Result<Vec<Described>, Refusal> {
@@ -53,12 +54,11 @@ fn describe(
     Ok(match Resource::parse(broker, resource.resource_type, &resource.resource_name)? {
         Resource::Topic(name) => {
             controller::check_name(name)?;
-            broker
-                .settings
+            settings
                 .describe_topic(&controller::existing(&broker.metadata.image(), name)?.overrides)
         }
-        Resource::ThisBroker => broker.settings.describe(),
-        Resource::AllBrokers => Vec::new(),
+        Resource::ThisBroker => settings.describe(),
+        Resource::AllBrokers => settings.describe_shared(),
     })
 }
 

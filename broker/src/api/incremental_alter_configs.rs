@@ -1,15 +1,16 @@
-//! IncrementalAlterConfigs sets or unsets some of a topic's settings, or edits those that are lists.
+//! IncrementalAlterConfigs sets or unsets some settings of a topic or a broker, or edits those that
+//! are lists.
 
 use kafka_protocol::messages::incremental_alter_configs_request::AlterableConfig;
 use kafka_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
 use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
 use tierlog_protocol::ErrorCode;
-use tierlog_settings::{Kind, Overrides, Settings};
+use tierlog_settings::{Dynamic, Kind, Overrides};
 
 use super::Call;
-use super::configs::{self, Resource};
+use super::configs::Resource;
 use super::wire::{self, Repeated};
-use crate::broker::Intent;
+use crate::broker::{Broker, Intent};
 use crate::refusal::Refusal;
 
 const SET: i8 = 0;
@@ -30,9 +31,9 @@ pub async fn handle(
         let (kind, name) = (resource.resource_type, &resource.resource_name);
         let altered = async {
             repeated.refuse(&(kind, name), "resource")?;
-            let edit =
-                |own: &mut Overrides| apply_all(&call.broker.settings, own, &resource.configs);
-            Resource::parse(call.broker, kind, name)?.alter(call.broker, intent, edit).await
+            let target = Resource::parse(call.broker, kind, name)?;
+            let edit = |own: &mut Overrides| apply_all(call.broker, target, own, &resource.configs);
+            target.alter(call.broker, intent, edit).await
         };
         let (code, message) = wire::error(&altered.await);
         let answer = AlterConfigsResourceResponse::default()
@@ -44,7 +45,8 @@ pub async fn handle(
 }
 
 fn apply_all(
-    settings: &Settings,
+    broker: &Broker,
+    target: Resource<'_>,
     own: &mut Overrides,
     changes: &[AlterableConfig],
 ) -> Result<(), Refusal> {
@@ -60,24 +62,35 @@ fn apply_all(
             }
             (SET, Some(value)) => value.to_owned(),
             (operation @ (APPEND | SUBTRACT), Some(items)) => {
-                edit_list(&list(settings, own, key)?, operation, items)
+                edit_list(&list(broker, target, own, key)?, operation, items)
             }
             (SET | APPEND | SUBTRACT, None) => return invalid(format!("{key} needs a value.")),
             (operation, _) => {
                 return invalid(format!("There is no operation {operation} on settings."));
             }
         };
-        own.insert(key.to_owned(), configs::checked(key, Some(&value))?);
+        own.insert(key.to_owned(), target.checked(key, Some(&value))?);
     }
     Ok(())
 }
 
 /// The value in force of a setting that is a list.
-fn list(settings: &Settings, own: &Overrides, key: &str) -> Result<String, Refusal> {
-    let setting = settings
-        .describe_topic(own)
-        .into_iter()
-        .find(|setting| setting.name == key && setting.kind == Kind::List);
+fn list(
+    broker: &Broker,
+    target: Resource<'_>,
+    own: &Overrides,
+    key: &str,
+) -> Result<String, Refusal> {
+    let described = match target {
+        Resource::Topic(_) => broker.settings_now().describe_topic(own),
+        Resource::ThisBroker => broker.settings_now().describe(),
+        Resource::AllBrokers => {
+            let shared = Dynamic { shared: own.clone(), ..Dynamic::default() };
+            broker.settings.with_dynamic(shared).describe()
+        }
+    };
+    let setting =
+        described.into_iter().find(|setting| setting.name == key && setting.kind == Kind::List);
     let not_a_list = || {
         Refusal::new(
             ErrorCode::InvalidConfig,

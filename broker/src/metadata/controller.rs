@@ -3,7 +3,7 @@
 use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, NodeId, TopicId};
 use tierlog_settings::Overrides;
 
-use super::image::{Image, Partition, Tombstone, Topic};
+use super::image::{Image, Partition, Scope, Tombstone, Topic};
 use super::store::Write;
 use crate::refusal::Refusal;
 
@@ -97,6 +97,17 @@ pub fn alter_topic(
     let mut topic = existing(image, name)?.clone();
     edit(&mut topic)?;
     Ok((vec![image.write_topic(name, Some(&topic))], ()))
+}
+
+/// Changes the dynamic settings of one broker, or of all, through `edit`.
+pub fn alter_settings(
+    image: &Image,
+    scope: Scope,
+    edit: impl FnOnce(&mut Overrides) -> Result<(), Refusal>,
+) -> Decision<()> {
+    let mut settings = image.settings(scope);
+    edit(&mut settings)?;
+    Ok((vec![image.write_settings(scope, &settings)], ()))
 }
 
 /// Gives `topic` `count` partitions, which is more than it has.

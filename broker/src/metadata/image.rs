@@ -5,6 +5,7 @@
 //! | `cluster`               | [`Cluster`]   |
 //! | `topics/<name>`         | [`Topic`]     |
 //! | `tombstones/<topic id>` | [`Tombstone`] |
+//! | `settings/<node id>`, `settings/all` | the [`Overrides`] of one broker, or of all |
 //! | `producer-ids`          | the first id that no broker has reserved |
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::{ClusterId, LeaderEpoch, Moment, NodeId, TopicId};
-use tierlog_settings::Overrides;
+use tierlog_settings::{Dynamic, Overrides};
 use tierlog_storage::Fault;
 use tierlog_storage::format::Format;
 
@@ -24,6 +25,7 @@ const FORMAT: Format = Format { magic: *b"TLMD", version: 1 };
 const CLUSTER: &str = "cluster";
 const TOPICS: &str = "topics";
 const TOMBSTONES: &str = "tombstones";
+const SETTINGS: &str = "settings";
 const PRODUCER_IDS: &str = "producer-ids";
 
 /// What is fixed at the first start.
@@ -55,6 +57,22 @@ pub struct Tombstone {
     pub partitions: u32,
 }
 
+/// Which brokers a dynamic setting is for.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope {
+    Broker(NodeId),
+    AllBrokers,
+}
+
+impl Scope {
+    fn name(self) -> String {
+        match self {
+            Self::Broker(node) => node.0.to_string(),
+            Self::AllBrokers => "all".into(),
+        }
+    }
+}
+
 /// A value, with the revision that a change to it must expect.
 type Versioned<T> = (Revision, T);
 
@@ -64,6 +82,7 @@ pub struct Image {
     pub cluster: Option<Cluster>,
     topics: BTreeMap<Arc<str>, Versioned<Arc<Topic>>>,
     tombstones: BTreeMap<String, Versioned<Tombstone>>,
+    settings: BTreeMap<String, Versioned<Overrides>>,
     producer_ids: Versioned<i64>,
 }
 
@@ -81,6 +100,18 @@ impl Image {
         self.tombstones.values().map(|&(_, tombstone)| tombstone)
     }
 
+    pub fn settings(&self, scope: Scope) -> Overrides {
+        self.settings.get(&scope.name()).map(|(_, settings)| settings.clone()).unwrap_or_default()
+    }
+
+    /// The settings that clients have set and that apply to `node`.
+    pub fn dynamic(&self, node: NodeId) -> Dynamic {
+        Dynamic {
+            own: self.settings(Scope::Broker(node)),
+            shared: self.settings(Scope::AllBrokers),
+        }
+    }
+
     pub fn next_producer_id(&self) -> i64 {
         self.producer_ids.1
     }
@@ -91,6 +122,7 @@ impl Image {
                 (CLUSTER, _) => self.cluster = decode(event)?.map(|(_, cluster)| cluster),
                 (TOPICS, name) => assign(&mut self.topics, name.into(), decode(event)?),
                 (TOMBSTONES, id) => assign(&mut self.tombstones, id.into(), decode(event)?),
+                (SETTINGS, scope) => assign(&mut self.settings, scope.into(), decode(event)?),
                 (PRODUCER_IDS, _) => self.producer_ids = decode(event)?.unwrap_or_default(),
                 _ => {
                     return Err(Fault::damaged(
@@ -118,6 +150,12 @@ impl Image {
             self.tombstones.get(&id.to_string()).map(|found| found.0),
             tombstone,
         )
+    }
+
+    pub fn write_settings(&self, scope: Scope, settings: &Overrides) -> Write {
+        let name = scope.name();
+        let expected = self.settings.get(&name).map(|found| found.0);
+        write(format!("{SETTINGS}/{name}"), expected, Some(settings))
     }
 
     pub fn write_next_producer_id(&self, next: i64) -> Write {

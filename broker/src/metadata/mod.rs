@@ -16,7 +16,7 @@ use tokio::sync::{Mutex, watch};
 use crate::refusal::Refusal;
 pub use controller::{Decision, NewTopic};
 pub use embedded::Embedded;
-pub use image::{Cluster, Image, Partition, Tombstone, Topic};
+pub use image::{Cluster, Image, Partition, Scope, Tombstone, Topic};
 pub use producer_ids::ProducerIds;
 use store::{MAX_BYTES, MAX_WRITES, MetadataStore, StoreError, Update, Write};
 

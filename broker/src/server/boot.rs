@@ -41,7 +41,9 @@ pub async fn boot(
         meter_period: cluster.meter_period,
         run: uuid::Uuid::new_v4().as_u64_pair().1,
     };
-    let specs = metadata.image().topics().flat_map(|topic| log_specs(&settings, topic)).collect();
+    let image = metadata.image();
+    let in_force = settings.with_dynamic(image.dynamic(node));
+    let specs = image.topics().flat_map(|topic| log_specs(&in_force, topic)).collect();
     let storage = Arc::new(tokio::task::spawn_blocking(|| Storage::open(options, specs)).await??);
 
     let meters = Arc::new(Meters::new(node, &storage));
