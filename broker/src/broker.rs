@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tierlog_coordinator::groups::Groups;
+use tierlog_coordinator::transactions::Transactions;
 use tierlog_protocol::{NodeId, TopicId};
 use tierlog_settings::Settings;
 use tierlog_storage::Storage;
@@ -30,6 +31,7 @@ pub struct Broker {
     pub partitions: Partitions,
     pub fetch_sessions: FetchSessions,
     pub groups: Coordinator<Groups>,
+    pub transactions: Coordinator<Transactions>,
     pub meters: Arc<Meters>,
     pub ledger: Ledger,
     pub metrics: Metrics,

@@ -7,19 +7,19 @@ use crate::metadata::NewTopic;
 use crate::refusal::Refusal;
 
 pub const CONSUMER_OFFSETS: &str = "__consumer_offsets";
+pub const TRANSACTION_STATE: &str = "__transaction_state";
 pub const USAGE: &str = "__usage";
 pub const METER_STATE: &str = "__meter_state";
 
 /// Names that no client may take, since Kafka or Tierlog gives them a meaning.
-const RESERVED: [&str; 4] =
-    ["__cluster_metadata", "__transaction_state", "__share_group_state", "__audit"];
+const RESERVED: [&str; 3] = ["__cluster_metadata", "__share_group_state", "__audit"];
 
 const BILLING_SEGMENT_BYTES: u32 = 16 << 20;
 /// Two months of the ledger stay on disk, so that everyday reports do not need the bucket.
 const USAGE_LOCAL_RETENTION_MS: i64 = 62 * 24 * 3_600_000;
 
 pub fn is_internal(topic: &str) -> bool {
-    [CONSUMER_OFFSETS, USAGE, METER_STATE].contains(&topic)
+    [CONSUMER_OFFSETS, TRANSACTION_STATE, USAGE, METER_STATE].contains(&topic)
 }
 
 pub fn require_users_own(topic: &str) -> Result<(), Refusal> {
@@ -30,9 +30,15 @@ pub fn require_users_own(topic: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn topics(settings: &Settings) -> [NewTopic; 3] {
+pub fn topics(settings: &Settings) -> [NewTopic; 4] {
     [
         topic(CONSUMER_OFFSETS, settings.offsets_partitions, settings.offsets_segment_bytes, -1),
+        topic(
+            TRANSACTION_STATE,
+            settings.transaction_partitions,
+            settings.transaction_segment_bytes,
+            -1,
+        ),
         topic(USAGE, 1, BILLING_SEGMENT_BYTES, USAGE_LOCAL_RETENTION_MS),
         topic(METER_STATE, 1, BILLING_SEGMENT_BYTES, -1),
     ]

@@ -9,6 +9,7 @@ use prometheus::{
     Registry, Result, TextEncoder,
 };
 use tierlog_coordinator::groups::{Census, GroupState};
+use tierlog_coordinator::transactions::{self, Phase};
 use tierlog_storage::Fault;
 use tierlog_storage::meter::Levels;
 use tokio::time::Instant;
@@ -192,6 +193,18 @@ fn sample(broker: &Broker) -> Result<Registry> {
     gauge("group_offsets", "Committed offsets of all groups.", census.offsets as f64)?;
     gauge("group_partitions_unloaded", "Partitions of groups not yet loaded.", unloaded as f64)?;
     total("group_rebalances_total", "Rebalances that ended in an assignment.", census.rebalances)?;
+
+    let mut census = transactions::Census::default();
+    let unloaded = broker.transactions.inspect(|transactions| transactions.count(&mut census));
+    let options = Opts::new("transactional_ids", "Transactional ids on this broker.");
+    let by_state = register(&registry, IntGaugeVec::new(options, &["state"]))?;
+    for (phase, count) in Phase::ALL.into_iter().zip(census.ids) {
+        by_state.get_metric_with_label_values(&[phase.name()])?.set(count as i64);
+    }
+    let age = census.oldest.map_or(0.0, |began| time.steady().since(began).as_secs_f64());
+    gauge("transaction_oldest_seconds", "The age of the oldest unfinished transaction.", age)?;
+    gauge("transaction_partitions_unloaded", "Partitions of ids not yet loaded.", unloaded as f64)?;
+    total("transaction_timeouts_total", "Transactions that timed out.", census.timeouts)?;
     Ok(registry)
 }
 

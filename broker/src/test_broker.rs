@@ -14,11 +14,12 @@ use tokio_util::sync::CancellationToken;
 use crate::server::Server;
 
 /// What suits a test better than a server's defaults.
-const DEFAULTS: [(&str, &str); 5] = [
+const DEFAULTS: [(&str, &str); 6] = [
     ("listeners", "PLAINTEXT://127.0.0.1:0"),
     ("http.listen", "127.0.0.1:0"),
     ("journal.bytes", "8MiB"),
     ("offsets.topic.num.partitions", "1"),
+    ("transaction.state.log.num.partitions", "1"),
     ("group.initial.rebalance.delay.ms", "0"),
 ];
 

@@ -18,7 +18,7 @@ fn metadata_creates_nothing_when_the_broker_forbids_it() {
 fn internal_topics_refuse_writes_trims_and_deletion() {
     let broker = Broker::start(&[]);
     let mut client = broker.connect();
-    for name in ["__consumer_offsets", "__usage", "__meter_state"] {
+    for name in ["__consumer_offsets", "__transaction_state", "__usage", "__meter_state"] {
         let partition = client.find_topic(name).partition(0);
         assert!(client.describe_topic(&partition.topic.name).unwrap().is_internal, "{name}");
         assert_eq!(client.produce(&partition, &Batch::of(&["a"])), Err(InvalidTopicException));

@@ -103,9 +103,12 @@ impl Broker {
 
     /// Sends `signal` and waits for the process to end.
     pub fn end(&mut self, signal: Signal) -> Exit {
-        let mut process = self.running.take().expect("the broker is not running").process;
-        process.signal(signal);
-        let exit = process.wait();
+        self.running.as_mut().expect("the broker is not running").process.signal(signal);
+        self.await_exit()
+    }
+
+    pub fn await_exit(&mut self) -> Exit {
+        let exit = self.running.take().expect("the broker is not running").process.wait();
         self.earlier_logs.push_str(&exit.stderr);
         exit
     }

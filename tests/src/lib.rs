@@ -19,6 +19,7 @@ pub mod request;
 pub mod target;
 pub mod time;
 pub mod topic;
+pub mod transactor;
 
 /// The names that nearly every test uses.
 pub mod prelude {
@@ -38,4 +39,9 @@ pub mod prelude {
     pub use crate::target::Target;
     pub use crate::time::{eventually, now_ms, wait_for, wait_until};
     pub use crate::topic::{Partition, Topic, unique};
+    pub use crate::transactor::{
+        Dialect,
+        Ending::{self, Abort, Commit},
+        Transactor,
+    };
 }

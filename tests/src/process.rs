@@ -36,7 +36,20 @@ fn build() -> PathBuf {
 
 /// A `tierlog` command with an empty environment, so that no setting or credential leaks in.
 pub fn tierlog() -> Command {
-    let mut command = Command::new(&*BINARY);
+    confined(Command::new(&*BINARY))
+}
+
+/// `command`, with every write failing that reaches beyond `bytes` into a file.
+pub fn with_file_size_limit(command: &Command, bytes: u64) -> Command {
+    let mut shell = confined(Command::new("/bin/sh"));
+    // Such a write also raises a signal, which kills unless it is ignored.
+    shell.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#]);
+    shell.arg(command.get_program()).args(command.get_args());
+    limit(&mut shell, rustix::process::Resource::Fsize, bytes);
+    shell
+}
+
+fn confined(mut command: Command) -> Command {
     command.env_clear();
     // This covers a test run that is itself killed. Otherwise `Process` cleans up.
     #[cfg(target_os = "linux")]

@@ -13,6 +13,7 @@ mod placement;
 mod step;
 mod text;
 mod timetable;
+pub mod transactions;
 mod wire;
 
 pub use machine::{Machine, Record, Topic, Topics};

@@ -1,5 +1,6 @@
 //! The contract between a coordinator's logic and the runtime that drives it.
 
+use tierlog_protocol::batch::{Outcome, ProducerId};
 use tierlog_protocol::{Moment, TopicId};
 
 use crate::{FormatError, Step};
@@ -20,6 +21,13 @@ pub trait Machine: Send + 'static {
 
     /// Takes in a record that is in the log, whether just appended or replayed.
     fn apply(&mut self, record: Self::Record);
+
+    /// As [`apply`](Self::apply), for a record that counts only if its transaction commits. This
+    /// and the next are for a machine whose topic takes part in transactions.
+    fn apply_in_transaction(&mut self, _: ProducerId, _: Self::Record) {}
+
+    /// Takes in the marker that ends a producer's transaction. It may have written nothing here.
+    fn apply_marker(&mut self, _: ProducerId, _: Outcome) {}
 
     /// Starts serving. Called once, when the replay is over.
     fn resume(&mut self, step: &mut Step<Self::Record>);

@@ -51,6 +51,11 @@ pub struct Settings {
     pub group_initial_rebalance_delay: Duration,
     pub group_max_size: usize,
 
+    pub transaction_partitions: u32,
+    pub transaction_segment_bytes: u32,
+    pub transaction_max_timeout: Duration,
+    pub transactional_id_expiration: Duration,
+
     pub tier_interval: Duration,
     /// Divides an hour.
     pub meter_period: Duration,
@@ -105,6 +110,11 @@ impl Settings {
             group_max_session_timeout: group_max_session_timeout(values)?,
             group_initial_rebalance_delay: values.duration(GROUP_INITIAL_REBALANCE_DELAY),
             group_max_size: values.number(GROUP_MAX_SIZE) as usize,
+
+            transaction_partitions: values.number(TRANSACTION_PARTITIONS) as u32,
+            transaction_segment_bytes: values.number(TRANSACTION_SEGMENT_BYTES) as u32,
+            transaction_max_timeout: values.duration(TRANSACTION_MAX_TIMEOUT),
+            transactional_id_expiration: values.duration(TRANSACTIONAL_ID_EXPIRATION),
 
             tier_interval: values.duration(TIER_INTERVAL),
             meter_period: meter_period(values)?,

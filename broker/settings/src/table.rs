@@ -163,6 +163,21 @@ rows! { BROKER:
     /// The most members that a group may have.
     GROUP_MAX_SIZE "group.max.size": Number = Number::int(INT_MAX).min(1);
 
+    /// The partitions of the topic that holds transactions; fixed at first start.
+    TRANSACTION_PARTITIONS "transaction.state.log.num.partitions": Number =
+        Number::int(50).min(1).max(100_000);
+
+    /// The segment size of the topic that holds transactions.
+    TRANSACTION_SEGMENT_BYTES "transaction.state.log.segment.bytes": Number =
+        Number::int(100 * MIB).min(MIN_SEGMENT_BYTES);
+
+    /// The longest transaction timeout that a producer may ask for.
+    TRANSACTION_MAX_TIMEOUT "transaction.max.timeout.ms": Number = Number::int(15 * MINUTE).min(1);
+
+    /// How long a transactional id is remembered after its last transaction.
+    TRANSACTIONAL_ID_EXPIRATION "transactional.id.expiration.ms": Number =
+        Number::int(7 * DAY).min(1);
+
     /// The longest wait before a due upload or eviction starts.
     TIER_INTERVAL "tier.interval.ms": Number = Number::long(SECOND).min(1);
 

@@ -5,14 +5,15 @@ use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
 use tierlog_protocol::ErrorCode;
 use tierlog_protocol::outbox::Outbox;
 
-use super::{Call, Hangup, ROUTES, Route};
+use super::{Call, Hangup, ROUTES, Route, features};
 
 pub async fn handle(call: &Call<'_>, request: ApiVersionsRequest) -> ApiVersionsResponse {
     let labels = [&request.client_software_name, &request.client_software_version];
     if call.version >= 3 && !labels.iter().all(|label| is_well_formed(label)) {
         return ApiVersionsResponse::default().with_error_code(ErrorCode::InvalidRequest.code());
     }
-    ApiVersionsResponse::default().with_api_keys(ROUTES.iter().map(advertise).collect())
+    let apis = ROUTES.iter().map(advertise).collect();
+    features::announce(ApiVersionsResponse::default().with_api_keys(apis))
 }
 
 /// Answers in the layout of v0, which every client can read, with the versions to try instead.

@@ -45,8 +45,8 @@ fn answer(call: &Call<'_>, key_type: i8, key: StrBytes) -> Coordinator {
 fn require_held_here(call: &Call<'_>, key_type: i8, key: &str) -> Result<(), Refusal> {
     let lacking = match key_type {
         GROUP if call.broker.groups.leads(key) => return Ok(()),
-        GROUP => return Err(ErrorCode::CoordinatorNotAvailable.into()),
-        TRANSACTION => "Tierlog does not support transactions.",
+        TRANSACTION if call.broker.transactions.leads(key) => return Ok(()),
+        GROUP | TRANSACTION => return Err(ErrorCode::CoordinatorNotAvailable.into()),
         SHARE => "Tierlog does not support share groups.",
         _ => "The key's type is unknown.",
     };

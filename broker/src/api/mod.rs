@@ -1,7 +1,10 @@
 //! The Kafka API, with one file per request. Headers and versions are checked here, once.
 
+mod add_offsets_to_txn;
+mod add_partitions_to_txn;
 mod alter_configs;
 mod api_versions;
+mod clearance;
 mod configs;
 mod create_partitions;
 mod create_topics;
@@ -12,8 +15,12 @@ mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
+mod describe_producers;
 mod describe_topic_partitions;
+mod describe_transactions;
 mod elect_leaders;
+mod end_txn;
+mod features;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
@@ -25,6 +32,7 @@ mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
+mod list_transactions;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
@@ -33,7 +41,10 @@ mod offset_for_leader_epoch;
 mod produce;
 mod routes;
 mod sync_group;
+mod transactional;
+mod txn_offset_commit;
 mod wire;
+mod write_txn_markers;
 
 use std::net::SocketAddr;
 

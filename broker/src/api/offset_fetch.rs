@@ -1,5 +1,6 @@
 //! OffsetFetch reads a group's offsets back. v2 can ask for all of them and moves the error from
-//! the partitions to the top, v5 adds leader epochs, and v8 asks about several groups.
+//! the partitions to the top, v5 adds leader epochs, v7 can refuse an offset that an open
+//! transaction may change, and v8 asks about several groups.
 //!
 //! A group or a stored offset is answered once, however often it is named. Otherwise four bytes of
 //! request could call up kilobytes of metadata, a million times over.
@@ -27,17 +28,21 @@ pub async fn handle(call: &Call<'_>, request: OffsetFetchRequest) -> OffsetFetch
     let (mut groups, mut seen) = (Vec::new(), HashSet::new());
     for group in request.groups {
         if seen.insert(group.group_id.clone()) {
-            groups.push(answer_group(call, group).await);
+            groups.push(answer_group(call, group, request.require_stable).await);
         }
     }
     OffsetFetchResponse::default().with_groups(groups)
 }
 
-async fn answer_group(call: &Call<'_>, asked: OffsetFetchRequestGroup) -> OffsetFetchResponseGroup {
+async fn answer_group(
+    call: &Call<'_>,
+    asked: OffsetFetchRequestGroup,
+    require_stable: bool,
+) -> OffsetFetchResponseGroup {
     let wanted = asked
         .topics
         .map(|topics| topics.into_iter().map(|it| (it.name, it.partition_indexes)).collect());
-    let topics = fetch(call, &asked.group_id, wanted.as_ref()).await;
+    let topics = fetch(call, &asked.group_id, wanted.as_ref(), require_stable).await;
     let answer = OffsetFetchResponseGroup::default().with_group_id(asked.group_id);
     match topics {
         Ok(topics) => answer.with_topics(topics),
@@ -49,7 +54,7 @@ async fn answer_one_group(call: &Call<'_>, asked: OffsetFetchRequest) -> OffsetF
     let wanted = asked
         .topics
         .map(|topics| topics.into_iter().map(|it| (it.name, it.partition_indexes)).collect());
-    let topics = match fetch(call, &asked.group_id, wanted.as_ref()).await {
+    let topics = match fetch(call, &asked.group_id, wanted.as_ref(), asked.require_stable).await {
         Ok(topics) => topics,
         Err(error) if call.version >= 2 => {
             return OffsetFetchResponse::default().with_error_code(error.code());
@@ -68,9 +73,15 @@ async fn fetch(
     call: &Call<'_>,
     group: &str,
     wanted: Option<&Wanted>,
+    require_stable: bool,
 ) -> Result<Vec<OffsetFetchResponseTopics>, ErrorCode> {
-    let read =
-        |offsets: OffsetsView| wanted.map_or_else(|| all(offsets), |wanted| some(offsets, wanted));
+    let read = |offsets: OffsetsView| {
+        let mut topics = wanted.map_or_else(|| all(offsets), |wanted| some(offsets, wanted));
+        if require_stable {
+            topics.iter_mut().for_each(|topic| withhold_pending(offsets, topic));
+        }
+        topics
+    };
     call.broker.groups.ask(group, |groups, step| Ok(read(groups.offsets(step, group)))).await
 }
 
@@ -93,6 +104,15 @@ fn some(offsets: OffsetsView, wanted: &Wanted) -> Vec<OffsetFetchResponseTopics>
         topic(name.clone(), fresh.map(|(index, committed)| partition(index, committed)))
     });
     topics.collect()
+}
+
+fn withhold_pending(offsets: OffsetsView, topic: &mut OffsetFetchResponseTopics) {
+    for answer in &mut topic.partitions {
+        if offsets.is_pending(&topic.name, answer.partition_index) {
+            let unstable = ErrorCode::UnstableOffsetCommit.code();
+            *answer = partition(answer.partition_index, None).with_error_code(unstable);
+        }
+    }
 }
 
 fn topic(

@@ -1,5 +1,5 @@
-//! Produce appends one batch to each partition. v7 allows zstd, v8 adds error messages, and v13
-//! names topics by id.
+//! Produce appends one batch to each partition. v7 allows zstd, v8 adds error messages, v12 adds
+//! partitions to a transaction unasked, and v13 names topics by id.
 //!
 //! It has two halves, so that a connection can go on appending while the first half's sync runs.
 
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use kafka_protocol::messages::produce_request::PartitionProduceData;
+use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
 };
@@ -20,10 +20,11 @@ use tierlog_settings::TopicSettings;
 use tierlog_storage::{AppendError, Appended, Fault, Log};
 use tokio::time::{Instant, timeout_at};
 
+use super::clearance::Clearance;
 use super::{Call, Hangup, Route, wire};
 use crate::broker::Broker;
 use crate::internal;
-use crate::partitions::Hosted;
+use crate::partitions::{Catalog, Hosted};
 use crate::refusal::Refusal;
 
 const ACKS_NONE: i16 = 0;
@@ -59,20 +60,17 @@ impl Producing {
         let request: ProduceRequest = decode_request(body, call.version)?;
         call.broker.storage.keep_pace().await;
         let catalog = call.broker.partitions.catalog();
+        let clearance = Clearance::obtain(call, &catalog, &request).await;
         let (mut responses, mut unsettled) =
             (Vec::with_capacity(request.topic_data.len()), Vec::new());
         let (mut failure, mut turn_began) = (None, call.received);
 
         for topic in request.topic_data {
-            let hosted = if call.version >= 13 {
-                catalog.by_id(TopicId(topic.topic_id))
-            } else {
-                catalog.by_name(&topic.name)
-            };
+            let hosted = find_topic(call, &catalog, &topic);
             let mut partitions = Vec::with_capacity(topic.partition_data.len());
             for data in &topic.partition_data {
                 let mut answer = PartitionProduceResponse::default().with_index(data.index);
-                match append(call, request.acks, hosted, data, &mut answer) {
+                match append(call, request.acks, &clearance, hosted, data, &mut answer) {
                     Ok((log, end)) if request.acks == ACKS_ALL && !log.has_committed(end) => {
                         unsettled.push(Unsettled {
                             log: log.clone(),
@@ -139,10 +137,23 @@ impl Producing {
     }
 }
 
+pub fn find_topic<'a>(
+    call: &Call<'_>,
+    catalog: &'a Catalog,
+    topic: &TopicProduceData,
+) -> Result<&'a Arc<Hosted>, ErrorCode> {
+    if call.version >= 13 {
+        catalog.by_id(TopicId(topic.topic_id))
+    } else {
+        catalog.by_name(&topic.name)
+    }
+}
+
 /// Appends one partition's batch and fills in its answer. Returns the log and the batch's end.
 fn append<'a>(
     call: &Call<'_>,
     acks: i16,
+    clearance: &Clearance,
     hosted: Result<&'a Arc<Hosted>, ErrorCode>,
     data: &PartitionProduceData,
     answer: &mut PartitionProduceResponse,
@@ -157,14 +168,14 @@ fn append<'a>(
     let records = data.records.clone().unwrap_or_default();
     let checked = prepare(&records, &hosted.settings, call.version, time.wall());
     let batch = checked.map_err(|error| blame(answer, &error))?;
-    if batch.header().is_transactional() {
-        return Err(Refusal::new(
-            ErrorCode::InvalidTxnState,
-            "Tierlog does not support transactions.",
-        ));
-    }
 
-    let appended = log.append(time.now(), batch).inspect_err(|error| {
+    let appended = if batch.header().is_transactional() {
+        let ticket = clearance.ticket(log, batch.header())?;
+        log.append_transactional(time.now(), batch, ticket)
+    } else {
+        log.append(time.now(), batch)
+    };
+    let appended = appended.inspect_err(|error| {
         if let AppendError::Fault(fault) = error {
             call.broker.metrics.report_fault(fault);
         }

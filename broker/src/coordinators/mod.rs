@@ -4,16 +4,19 @@
 //! leads. A shard joins one [`Machine`] to that partition's log.
 
 pub mod groups;
+pub mod markers;
 mod records;
 mod shard;
 #[cfg(test)]
 mod tests;
+pub mod transactions;
 
 use std::fmt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use tierlog_coordinator::transactions::Producer;
 use tierlog_coordinator::{Machine, Step, Topic, Topics, Waiter, partition_for};
 use tierlog_protocol::{ErrorCode, LeaderEpoch};
 use tierlog_storage::Storage;
@@ -23,6 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::broker::Broker;
 use crate::metadata::Image;
 use crate::partitions::Catalog;
+use records::Within;
 use shard::Shard;
 
 pub struct Coordinator<M: Machine> {
@@ -76,6 +80,22 @@ impl<M: Machine> Coordinator<M> {
         self.shard(key)?.park(act).await
     }
 
+    /// Begins a write for `producer`'s transaction. This comes before its coordinator is asked.
+    pub fn enter(&self, key: &str, producer: Producer) -> Result<Within, ErrorCode> {
+        Ok(self.shard(key)?.enter(producer))
+    }
+
+    /// As [`Self::ask`], for a step whose records belong to a transaction. The log may refuse
+    /// them, so the step must change nothing that relies on their being stored.
+    pub async fn ask_within<T>(
+        &self,
+        key: &str,
+        within: Within,
+        act: impl FnOnce(&mut M, &mut Step<M::Record>) -> T,
+    ) -> Result<T, ErrorCode> {
+        self.shard(key)?.ask_within(Some(within), act).await
+    }
+
     /// Asks every machine on this broker. One that is not serving fails the whole.
     pub async fn ask_all<T>(&self, read: impl Fn(&M) -> T) -> Result<Vec<T>, ErrorCode> {
         let mut answers = Vec::new();
@@ -94,11 +114,18 @@ impl<M: Machine> Coordinator<M> {
         self.shard(key).is_ok()
     }
 
+    pub fn partition_of(&self, key: &str) -> Result<u32, ErrorCode> {
+        let count = NonZeroU32::new(self.terms.read().len() as u32);
+        Ok(partition_for(key, count.ok_or(ErrorCode::CoordinatorNotAvailable)?))
+    }
+
     fn shard(&self, key: &str) -> Result<Arc<Shard<M>>, ErrorCode> {
+        self.shard_at(self.partition_of(key)?)
+    }
+
+    fn shard_at(&self, partition: u32) -> Result<Arc<Shard<M>>, ErrorCode> {
         let terms = self.terms.read();
-        let count =
-            NonZeroU32::new(terms.len() as u32).ok_or(ErrorCode::CoordinatorNotAvailable)?;
-        let term = terms[partition_for(key, count) as usize].as_ref();
+        let term = terms.get(partition as usize).and_then(Option::as_ref);
         term.map(|term| term.shard.clone()).ok_or(ErrorCode::NotCoordinator)
     }
 
@@ -144,12 +171,15 @@ impl<M: Machine> fmt::Debug for Coordinator<M> {
 pub async fn run(broker: Arc<Broker>) {
     let mut seen = broker.partitions.catalog();
     let mut changes = broker.metadata.subscribe();
+    let mut marker_writers = markers::Writers::default();
     loop {
         broker.partitions.refresh(&broker.metadata);
         let catalog = broker.partitions.catalog();
         // A topic that came and went unseen leaves its offsets hidden, until the next deletion or load.
         let a_topic_is_gone = seen.image.topics().any(|topic| catalog.by_id(topic.id).is_err());
         broker.groups.follow(&catalog, a_topic_is_gone);
+        broker.transactions.take_office(&catalog);
+        marker_writers.follow(&broker);
         seen = catalog;
         if changes.changed().await.is_err() {
             return;

@@ -8,13 +8,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tierlog_coordinator::transactions::Producer;
 use tierlog_coordinator::{Effects, Machine, Reply, Step, Waiter};
+use tierlog_protocol::batch::{Marker, ProducerStamp, Sequence};
 use tierlog_protocol::{ErrorCode, Moment, Offset};
-use tierlog_storage::Log;
+use tierlog_storage::{AppendError, Log};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
 
-use super::{Context, records};
+use super::Context;
+use super::records::{self, Within};
+use crate::refusal::Refusal;
 
 /// The pause before the log is read again. It doubles while reading fails.
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -77,7 +81,15 @@ impl<M: Machine> Shard<M> {
         &self,
         act: impl FnOnce(&mut M, &mut Step<M::Record>) -> T,
     ) -> Result<T, ErrorCode> {
-        let (answer, applied) = self.step(&mut self.state.lock(), act)?;
+        self.ask_within(None, act).await
+    }
+
+    pub async fn ask_within<T>(
+        &self,
+        within: Option<Within>,
+        act: impl FnOnce(&mut M, &mut Step<M::Record>) -> T,
+    ) -> Result<T, ErrorCode> {
+        let (answer, applied) = self.step_within(&mut self.state.lock(), within, act)?;
         self.log.committed(applied).await.map_err(|_| ErrorCode::CoordinatorNotAvailable)?;
         Ok(answer)
     }
@@ -94,6 +106,24 @@ impl<M: Machine> Shard<M> {
         self.ask(|_, _| answer).await?
     }
 
+    pub fn enter(&self, producer: Producer) -> Within {
+        let (Producer { id, epoch }, none) = (producer, Sequence(-1));
+        let ticket = self.log.ticket(ProducerStamp { id, epoch, first: none, last: none });
+        Within { producer, ticket }
+    }
+
+    /// Ends a transaction in the log and in the machine. Returns the marker's end.
+    pub fn mark(&self, marker: Marker, bumps_epoch: bool) -> Result<Offset, Refusal> {
+        let mut state = self.state.lock();
+        let serving = state.serving()?;
+        match self.log.append_marker(self.context.storage.time().now(), marker, bumps_epoch) {
+            Ok(appended) => serving.applied = appended.end,
+            Err(error) => return Err(self.refused(&mut state, error).into()),
+        }
+        serving.machine.apply_marker(marker.producer, marker.outcome);
+        Ok(serving.applied)
+    }
+
     pub fn inspect(&self, look: impl FnOnce(&M)) -> Result<(), ErrorCode> {
         self.state.lock().serving().map(|serving| look(&serving.machine))
     }
@@ -107,10 +137,19 @@ impl<M: Machine> Shard<M> {
         self.state.lock().enter(State::Closed);
     }
 
-    /// Returns what `act` did, and the offset that must be durable before anyone is told.
     fn step<T>(
         &self,
         state: &mut State<M>,
+        act: impl FnOnce(&mut M, &mut Step<M::Record>) -> T,
+    ) -> Result<(T, Offset), ErrorCode> {
+        self.step_within(state, None, act)
+    }
+
+    /// Returns what `act` did, and the offset that must be durable before anyone is told.
+    fn step_within<T>(
+        &self,
+        state: &mut State<M>,
+        within: Option<Within>,
         act: impl FnOnce(&mut M, &mut Step<M::Record>) -> T,
     ) -> Result<(T, Offset), ErrorCode> {
         let serving = state.serving()?;
@@ -120,17 +159,12 @@ impl<M: Machine> Shard<M> {
         let outcome = act(&mut serving.machine, &mut step);
         let Effects { records, replies } = step.finish();
 
-        match records::append(&self.log, time, &records) {
+        match records::append(&self.log, time, within, &records) {
             Ok(end) => serving.applied = end.unwrap_or(serving.applied),
-            Err(error) => {
-                // The soft state has run ahead of the log, and only a replay brings them together.
-                tracing::error!(partition = %self.log, "a coordinator cannot write: {error}");
-                state.enter(State::Failed);
-                self.nudge.notify_one();
-                return Err(ErrorCode::CoordinatorNotAvailable);
-            }
+            Err(error) => return Err(self.refused(state, error)),
         }
-        records.into_iter().for_each(|record| serving.machine.apply(record));
+        let producer = within.map(|within| within.producer.id);
+        records.into_iter().for_each(|it| records::apply(&mut serving.machine, producer, it));
         replies.into_iter().for_each(Reply::send);
 
         let deadline = serving.machine.next_deadline();
@@ -139,6 +173,18 @@ impl<M: Machine> Shard<M> {
             self.nudge.notify_one();
         }
         Ok((outcome, serving.applied))
+    }
+
+    fn refused(&self, state: &mut State<M>, error: AppendError) -> ErrorCode {
+        // Only a transaction's writes are refused this way, and before any of them is appended.
+        if matches!(error, AppendError::Sequence(_)) {
+            return Refusal::from(error).code;
+        }
+        // The soft state has run ahead of the log, and only a replay brings them together.
+        tracing::error!(partition = %self.log, "a coordinator cannot write: {error}");
+        state.enter(State::Failed);
+        self.nudge.notify_one();
+        ErrorCode::CoordinatorNotAvailable
     }
 
     /// Loads the machine whenever there is none, and runs its timers. It never returns.

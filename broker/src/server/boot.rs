@@ -10,7 +10,7 @@ use tokio::runtime::Handle;
 use super::bucket;
 use crate::billing::{Ledger, Meters};
 use crate::broker::Broker;
-use crate::coordinators::groups;
+use crate::coordinators::{groups, transactions};
 use crate::data_dir::DataDir;
 use crate::fetch_sessions::FetchSessions;
 use crate::internal;
@@ -57,6 +57,8 @@ pub async fn boot(
 
     let workers = Workers::spawn(&storage).context("cannot start the storage threads")?;
     let groups = groups::start(&settings, storage.clone(), &metadata, &partitions.catalog());
+    let transactions =
+        transactions::start(&settings, storage.clone(), &metadata, &partitions.catalog());
     let (producer_ids, metrics) = (ProducerIds::default(), Metrics::new()?);
     let broker = Broker {
         node,
@@ -69,6 +71,7 @@ pub async fn boot(
         storage,
         partitions,
         groups,
+        transactions,
         meters,
         ledger,
         metrics,
@@ -104,11 +107,21 @@ async fn open_metadata(
         return Ok((metadata, cluster));
     };
 
-    let offsets_partitions =
-        controller::existing(&image, internal::CONSUMER_OFFSETS)?.partitions.len();
     require_unchanged(settings, "meter.period.ms", cluster.meter_period.as_millis().to_string())?;
-    require_unchanged(settings, "offsets.topic.num.partitions", offsets_partitions.to_string())?;
-    metadata.commit_each(controller::raise_epochs(&image, identity.node)).await?;
+    for (key, name) in [
+        ("offsets.topic.num.partitions", internal::CONSUMER_OFFSETS),
+        ("transaction.state.log.num.partitions", internal::TRANSACTION_STATE),
+    ] {
+        if let Some(topic) = image.topic(name) {
+            require_unchanged(settings, key, topic.partitions.len().to_string())?;
+        }
+    }
+    let mut writes = controller::raise_epochs(&image, identity.node);
+    // The release that founded the cluster may have had fewer internal topics.
+    for topic in internal::topics(settings).iter().filter(|it| image.topic(&it.name).is_none()) {
+        writes.extend(controller::create_topic(&image, topic, identity.node, clock.wall())?.0);
+    }
+    metadata.commit_each(writes).await?;
     Ok((metadata, cluster))
 }
 

@@ -4,6 +4,8 @@ mod damage;
 mod groups;
 mod kills;
 mod restart;
+mod transactions;
+mod unknown_outcome;
 
 use tierlog_tests::prelude::*;
 

@@ -7,18 +7,20 @@ use tierlog_tests::request::SET;
 pub struct Samples {
     partition: Partition,
     member: Member,
+    transactor: Transactor,
 }
 
 impl Samples {
     pub fn new(client: &mut Client) -> Self {
         let partition = client.new_partition(&[]);
         client.append(&partition, Batch::of(&["a", "b"]));
-        Self { partition, member: Group::new(client).with_one_member() }
+        let transactor = Transactor::new(client, Dialect::Bumping);
+        Self { partition, member: Group::new(client).with_one_member(), transactor }
     }
 
     /// A frame without its length. Its size depends only on `api` and `version`.
     pub fn frame(&self, api: ApiKey, version: i16) -> Vec<u8> {
-        let Self { partition, member } = self;
+        let Self { partition, member, transactor } = self;
         let (topic, group) = (&partition.topic.name, &member.group);
         let settings = &[("retention.ms", "86400000")];
         let new_topic = request::creatable(&Topic::absent().name, 1, settings);
@@ -66,6 +68,14 @@ impl Samples {
             DescribeGroups => request::describe_group(group),
             ListGroups => ListGroupsRequest::default(),
             DeleteGroups => request::delete_group(group),
+            AddPartitionsToTxn => transactor.add_request(&[partition], version),
+            AddOffsetsToTxn => transactor.add_offsets_request(group),
+            TxnOffsetCommit => transactor.offset_request(&new_group, partition, 1),
+            EndTxn => transactor.end_request(Abort),
+            WriteTxnMarkers => request::abort_marker(partition, transactor.producer, 0),
+            DescribeProducers => request::describe_producers(partition),
+            DescribeTransactions => request::describe_transaction(&transactor.id),
+            ListTransactions => ListTransactionsRequest::default(),
         }
     }
 }

@@ -21,4 +21,8 @@ mod retention;
 mod static_members;
 mod timestamps;
 mod topics;
+mod transaction_admin;
+mod transaction_fencing;
+mod transaction_offsets;
+mod transactions;
 mod validation;

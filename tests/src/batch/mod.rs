@@ -15,6 +15,8 @@ use crate::time::now_ms;
 pub const HEADER_BYTES: usize = 61;
 /// The attribute bit that says the broker's clock gave the timestamps.
 pub const LOG_APPEND_TIME: i16 = 1 << 3;
+/// The attribute bit of a batch that is part of a transaction.
+pub const TRANSACTIONAL: i16 = 1 << 4;
 /// The attribute bit of a transaction marker.
 pub const CONTROL: i16 = 1 << 5;
 
@@ -113,6 +115,10 @@ impl Batch {
 
     pub fn by(self, producer: Producer, base_sequence: i32) -> Self {
         Self { producer, base_sequence, ..self }
+    }
+
+    pub fn transactional(self) -> Self {
+        Self { flags: self.flags | TRANSACTIONAL, ..self }
     }
 
     /// Gives every record the same timestamp.

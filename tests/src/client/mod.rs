@@ -3,6 +3,7 @@
 mod admin;
 pub mod connection;
 mod log;
+mod transaction;
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;

@@ -114,6 +114,14 @@ impl Group {
         only(self.offsets(Some((&partition.topic.name, &[partition.index])))).2
     }
 
+    /// The offset that a `read_committed` consumer would start from.
+    pub fn stable_offset(&mut self, partition: &Partition) -> Answer<i64> {
+        let asked = Some((&partition.topic.name, &[partition.index][..]));
+        let request = request::offset_fetch(&self.id, asked, 7).with_require_stable(true);
+        let entry = only(only(self.client.call_at(7, &request).topics).partitions);
+        outcome(entry.error_code).map(|()| entry.committed_offset)
+    }
+
     /// The topic, partition and commit of each entry that OffsetFetch answers.
     pub fn offsets(
         &mut self,

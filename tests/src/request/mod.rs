@@ -5,12 +5,14 @@
 mod admin;
 mod group;
 mod log;
+mod transaction;
 
 use kafka_protocol::protocol::StrBytes;
 
 pub use self::admin::*;
 pub use self::group::*;
 pub use self::log::*;
+pub use self::transaction::*;
 
 /// Keys and values, of a broker or a topic.
 pub type Settings<'a> = &'a [(&'a str, &'a str)];

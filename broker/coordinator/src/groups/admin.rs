@@ -93,7 +93,7 @@ impl Groups {
         if classic.state() != GroupState::Empty {
             return Err(ErrorCode::NonEmptyGroup);
         }
-        for (topic, partition, _) in offsets.iter() {
+        for (topic, partition) in offsets.partitions() {
             step.write(GroupRecord::offset_tombstone(classic.id(), topic, partition));
         }
         step.write(GroupRecord::Group(classic.id().clone(), None));

@@ -10,11 +10,12 @@ mod config;
 mod offsets;
 mod record;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tierlog_protocol::Moment;
+use tierlog_protocol::batch::{Outcome, ProducerId};
 
 pub use self::admin::{Census, GroupState, ListFilter, Listing};
 use self::classic::Classic;
@@ -42,6 +43,8 @@ pub struct Groups {
     groups: BTreeMap<GroupId, Group>,
     /// Each group's earliest deadline. [`Self::with_classic`] keeps it current.
     timers: Timetable,
+    /// The groups for which each open transaction has committed offsets.
+    in_transaction: BTreeMap<ProducerId, BTreeSet<GroupId>>,
     /// When to look for expired offsets. `None` until the replay is over.
     next_sweep: Option<Moment>,
     random: fastrand::Rng,
@@ -60,6 +63,7 @@ impl Groups {
             config,
             groups: BTreeMap::new(),
             timers: Timetable::default(),
+            in_transaction: BTreeMap::new(),
             next_sweep: None,
             random: fastrand::Rng::with_seed(seed),
             rebalances: 0,
@@ -105,6 +109,14 @@ impl Machine for Groups {
                 self.timers.cancel(&id);
             }
         }
+    }
+
+    fn apply_in_transaction(&mut self, producer: ProducerId, record: GroupRecord) {
+        self.hold_back(producer, record);
+    }
+
+    fn apply_marker(&mut self, producer: ProducerId, outcome: Outcome) {
+        self.settle_offsets(producer, outcome);
     }
 
     fn resume(&mut self, step: &mut Step) {

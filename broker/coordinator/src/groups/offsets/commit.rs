@@ -35,9 +35,11 @@ pub struct PartitionCommit<'a> {
 
 impl CommitRequest<'_> {
     /// Every record repeats the group id, so a small request can ask for a huge write.
-    fn stored_bytes(&self) -> usize {
+    fn require_storable(&self) -> Result<(), ErrorCode> {
         let shared = RECORD_OVERHEAD_BYTES + self.group.len();
-        self.partitions.iter().map(|it| shared + it.topic.len() + it.metadata.len()).sum()
+        let sizes = self.partitions.iter().map(|it| shared + it.topic.len() + it.metadata.len());
+        let fits = sizes.sum::<usize>() <= MAX_WRITE_BYTES;
+        fits.then_some(()).ok_or(ErrorCode::InvalidCommitOffsetSize)
     }
 }
 
@@ -49,6 +51,33 @@ impl Groups {
         request: &CommitRequest,
     ) -> Vec<Result<(), ErrorCode>> {
         let admitted = self.admit_commit(step, request);
+        self.write_offsets(step, request, admitted)
+    }
+
+    /// As [`Self::commit`], in a step whose records belong to a transaction. A producer that names
+    /// no member may always commit, and one that does need not wait for the group's assignment.
+    pub fn commit_in_transaction(
+        &mut self,
+        step: &mut Step,
+        request: &CommitRequest,
+    ) -> Vec<Result<(), ErrorCode>> {
+        let &CommitRequest { group, caller, generation, .. } = request;
+        let is_anonymous = generation < 0 && caller.member.is_empty() && caller.instance.is_none();
+        let id = || Text::new(group).ok_or(ErrorCode::InvalidGroupId);
+        let admitted = match (!is_anonymous).then(|| self.admit_commit(step, request)) {
+            None | Some(Err(ErrorCode::RebalanceInProgress)) => id(),
+            Some(admitted) => admitted,
+        };
+        self.write_offsets(step, request, admitted)
+    }
+
+    fn write_offsets(
+        &self,
+        step: &mut Step,
+        request: &CommitRequest,
+        admitted: Result<GroupId, ErrorCode>,
+    ) -> Vec<Result<(), ErrorCode>> {
+        let admitted = admitted.and_then(|id| request.require_storable().map(|()| id));
         let outcomes = request.partitions.iter().map(|commit| {
             // An unknown partition is reported as such, whatever else is wrong.
             let topic_id = topic_id(step, commit)?;
@@ -81,9 +110,6 @@ impl Groups {
             None if generation < 0 => Text::new(group).ok_or(ErrorCode::InvalidGroupId)?,
             None => return Err(ErrorCode::GroupIdNotFound),
         };
-        if request.stored_bytes() > MAX_WRITE_BYTES {
-            return Err(ErrorCode::InvalidCommitOffsetSize);
-        }
         Ok(id)
     }
 

@@ -24,6 +24,11 @@ impl<'a> OffsetsView<'a> {
         self.offsets?.get(topic, partition).filter(|it| it.belongs_to(self.step.topic(topic)))
     }
 
+    /// Whether an open transaction may yet change the offset.
+    pub fn is_pending(self, topic: &str, partition: i32) -> bool {
+        self.offsets.is_some_and(|offsets| offsets.is_pending(topic, partition))
+    }
+
     /// In order of topic and partition.
     pub fn iter(self) -> impl Iterator<Item = (&'a Text, i32, &'a Committed)> {
         let stored = self.offsets.into_iter().flat_map(Offsets::iter);

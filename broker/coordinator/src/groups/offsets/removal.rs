@@ -20,7 +20,7 @@ impl Groups {
         if group.is_empty() {
             return Err(ErrorCode::InvalidGroupId);
         }
-        let group = self.groups.get(group).ok_or(ErrorCode::GroupIdNotFound)?;
+        let (id, group) = self.groups.get_key_value(group).ok_or(ErrorCode::GroupIdNotFound)?;
         let in_use = group.classic.topics_in_use().ok_or(ErrorCode::NonEmptyGroup)?;
 
         let mut doomed = BTreeSet::new();
@@ -35,7 +35,11 @@ impl Groups {
             Ok(())
         });
         let outcomes = outcomes.collect();
-        group.drop_offsets(step, |_, topic, partition, _| doomed.contains(&(&**topic, partition)));
+        for (topic, partition) in group.offsets.partitions() {
+            if doomed.contains(&(&**topic, partition)) {
+                step.write(GroupRecord::offset_tombstone(id, topic, partition));
+            }
+        }
         Ok(outcomes)
     }
 
@@ -43,7 +47,7 @@ impl Groups {
     pub(in crate::groups) fn sweep(&self, step: &mut Step) {
         for (id, group) in &self.groups {
             let expired = group.expire_offsets(step, self.config.offsets_retention);
-            if expired == group.offsets.len() && group.classic.is_deserted() {
+            if expired == group.offsets.partitions().count() && group.classic.is_deserted() {
                 tracing::info!(group = ?id, "forgetting a group with no members and no offsets");
                 step.write(GroupRecord::Group(id.clone(), None));
             }
@@ -52,7 +56,7 @@ impl Groups {
 
     pub(in crate::groups) fn drop_orphaned_offsets(&self, step: &mut Step) {
         for group in self.groups.values() {
-            group.drop_offsets(step, |step, topic, _, it| !it.belongs_to(step.topic(topic)));
+            group.drop_offsets(step, |step, topic, it| !it.belongs_to(step.topic(topic)));
         }
     }
 }
@@ -65,21 +69,22 @@ impl Group {
         }
         let Some(in_use) = self.classic.topics_in_use() else { return 0 };
         let empty_since = self.classic.empty_since().unwrap_or(Moment::MIN);
-        self.drop_offsets(step, |step, topic, _, committed| {
+        self.drop_offsets(step, |step, topic, committed| {
             let by_default = committed.committed_at.max(empty_since) + retention;
             committed.expires_at.unwrap_or(by_default) <= step.now() && !in_use.contains(topic)
         })
     }
 
-    /// Writes a tombstone for each offset that is `doomed`, and returns how many.
+    /// Writes a tombstone for each offset that is `doomed`, and returns how many. It spares those
+    /// that an open transaction has committed, which the tombstone would undo too.
     fn drop_offsets(
         &self,
         step: &mut Step,
-        doomed: impl Fn(&Step, &Text, i32, &Committed) -> bool,
+        doomed: impl Fn(&Step, &Text, &Committed) -> bool,
     ) -> usize {
         let mut dropped = 0;
         for (topic, partition, committed) in self.offsets.iter() {
-            if doomed(step, topic, partition, committed) {
+            if doomed(step, topic, committed) && !self.offsets.is_pending(topic, partition) {
                 step.write(GroupRecord::offset_tombstone(self.classic.id(), topic, partition));
                 dropped += 1;
             }

@@ -7,6 +7,7 @@ mod joining;
 mod offsets;
 mod replay;
 mod sessions;
-mod stage;
+pub mod stage;
 mod static_members;
 mod syncing;
+mod transactional;
