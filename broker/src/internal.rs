@@ -47,6 +47,11 @@ pub fn topics(settings: &Settings) -> [NewTopic; 4] {
 /// Spells out each setting whose broker-wide default could cost the topic its data.
 fn topic(name: &str, partitions: u32, segment_bytes: u32, local_retention_ms: i64) -> NewTopic {
     let overrides = [
+        // The ledger is kept whole, and the meters trim their own checkpoints.
+        (
+            "cleanup.policy",
+            if [USAGE, METER_STATE].contains(&name) { "delete" } else { "compact" }.into(),
+        ),
         ("segment.bytes", segment_bytes.to_string()),
         ("retention.ms", "-1".into()),
         ("retention.bytes", "-1".into()),

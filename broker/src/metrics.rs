@@ -205,6 +205,9 @@ fn sample(broker: &Broker) -> Result<Registry> {
     gauge("transaction_oldest_seconds", "The age of the oldest unfinished transaction.", age)?;
     gauge("transaction_partitions_unloaded", "Partitions of ids not yet loaded.", unloaded as f64)?;
     total("transaction_timeouts_total", "Transactions that timed out.", census.timeouts)?;
+
+    total("compactions_total", "Rounds of compaction.", stats.compactions.get())?;
+    total("compacted_bytes_total", "Bytes that compaction removed.", stats.compacted_bytes.get())?;
     Ok(registry)
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LogConfig {
     pub segment_bytes: u32,
     pub segment_age: Duration,
@@ -19,6 +19,21 @@ pub struct LogConfig {
     /// Whether appends skip the journal, and so are visible before they are durable.
     pub write_caching: bool,
     pub producer_expiration: Duration,
+    /// When set, only the latest record of each key is sure to be kept.
+    pub compaction: Option<Compaction>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Compaction {
+    /// The share of the cleanable bytes that must be new for a round to begin.
+    pub min_dirty_ratio: f64,
+    /// How long a record is left alone, at least and at most.
+    pub min_lag: Duration,
+    pub max_lag: Duration,
+    /// How long a tombstone, or a marker without data, outlasts its first cleaning.
+    pub delete_retention: Duration,
+    /// Memory for the keys of one round.
+    pub buffer_bytes: usize,
 }
 
 /// Limits on a log's history. `None` is unlimited.

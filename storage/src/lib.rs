@@ -9,6 +9,7 @@
 
 mod cache;
 mod checkpoint;
+mod cleaner;
 mod clock;
 mod config;
 mod disk;
@@ -32,7 +33,7 @@ mod workers;
 mod tests;
 
 pub use clock::{Clock, SystemClock, TestClock};
-pub use config::{LogConfig, Retention};
+pub use config::{Compaction, LogConfig, Retention};
 pub use disk::{Disk, OsDisk};
 pub use fault::Fault;
 pub use history::{Aborted, ProducerState, SequenceError, Ticket};

@@ -1,5 +1,7 @@
 //! When to roll, expire, evict and upload: pure functions of a log's segments, settings and time.
 
+use std::time::Duration;
+
 use tierlog_protocol::Moment;
 
 use crate::config::{LogConfig, Retention};
@@ -20,6 +22,8 @@ pub struct Layout {
     pub tiered_end: Mark,
     /// The end of the tiered segments that must not be read from the disk.
     pub condemned: Mark,
+    /// The bytes that compaction has saved in the readable segments.
+    pub saved: i64,
     pub active: Summary,
 }
 
@@ -40,17 +44,25 @@ pub fn plan(
     retained: impl Iterator<Item = Summary>,
     local: impl Iterator<Item = Summary>,
 ) -> Plan {
-    let Layout { bounds, high_watermark, stable, tiered_end, condemned, active } = layout;
-    let expiry = |segment: &Summary| expiry(config, active.end, segment);
-    let readable =
-        retained.filter(|segment| bounds.start < segment.end && segment.end <= high_watermark);
-    let (expired, next_expiry) = due_prefix(readable, now, expiry);
+    let Layout { bounds, high_watermark, stable, tiered_end, condemned, active, .. } = layout;
+    let readable = retained.filter(|segment| {
+        bounds.start.offset < segment.end.offset && segment.end <= high_watermark
+    });
+    let mut saved_later = layout.saved;
+    let (expired, next_expiry) = due_prefix(readable, now, |segment| {
+        saved_later -= segment.saved();
+        expiry(
+            config,
+            active.end.bytes_since(segment.end).saturating_add_signed(-saved_later),
+            segment,
+        )
+    });
     let start = bounds.start.max(expired);
 
     let (evicted, next_eviction) = due_prefix(local, now, |segment| match segment.end {
         end if end <= start.max(condemned) => Moment::MIN,
         end if end <= tiered_end => {
-            outlived(config.local_retention, active.end, segment, segment.last_append)
+            outlived(config.local_retention, active.end.bytes_since(end), segment.last_append)
         }
         _ => Moment::MAX,
     });
@@ -60,11 +72,16 @@ pub fn plan(
         _ if active.is_empty() => Moment::MAX,
         _ if active.end <= start => Moment::MIN,
         _ if config.tiered => active.first_append + config.segment_age.min(config.tier_max_lag),
-        _ => active.first_append + config.segment_age,
+        _ => {
+            active.first_append
+                + config
+                    .segment_age
+                    .min(config.compaction.map_or(Duration::MAX, |rules| rules.max_lag))
+        }
     };
     // An active segment expires whole, and only after all that precede it.
     let is_oldest = active.start <= start && !active.is_empty();
-    let roll_at = if is_oldest { roll_at.min(expiry(&active)) } else { roll_at };
+    let roll_at = if is_oldest { roll_at.min(expiry(config, 0, &active)) } else { roll_at };
 
     // No one announces the commit or the marker that lets a sealed segment expire or upload.
     let next_commit = if stable < active.start { now } else { Moment::MAX };
@@ -98,7 +115,7 @@ pub fn uploads(layout: Layout, local: impl Iterator<Item = Summary>) -> Vec<Summ
 fn due_prefix(
     segments: impl Iterator<Item = Summary>,
     now: Moment,
-    due: impl Fn(&Summary) -> Moment,
+    mut due: impl FnMut(&Summary) -> Moment,
 ) -> (Mark, Moment) {
     let mut end = Mark::default();
     for segment in segments {
@@ -110,26 +127,20 @@ fn due_prefix(
     (end, Moment::MAX)
 }
 
-/// As in Kafka, a segment's age is that of its newest record, if its records have timestamps.
-fn expiry(config: &LogConfig, log_end: Mark, segment: &Summary) -> Moment {
-    let newest = if segment.max_timestamp < Moment::ZERO {
-        segment.last_append
-    } else {
-        segment.max_timestamp
-    };
+fn expiry(config: &LogConfig, bytes_after: u64, segment: &Summary) -> Moment {
+    let newest = segment.newest();
     let grace = config.retention.age.map(|age| age.saturating_sub(config.retention_grace));
     outlived(
         config.retention,
-        log_end,
-        segment,
+        bytes_after,
         newest.max(segment.last_append - grace.unwrap_or_default()),
     )
 }
 
 /// When a segment that dates from `since` passes `retention`. By size it does so, as in Kafka, once
 /// the segments after it fill the limit by themselves.
-fn outlived(retention: Retention, log_end: Mark, segment: &Summary, since: Moment) -> Moment {
-    if retention.bytes.is_some_and(|limit| log_end.bytes_since(segment.end) >= limit) {
+fn outlived(retention: Retention, bytes_after: u64, since: Moment) -> Moment {
+    if retention.bytes.is_some_and(|limit| bytes_after >= limit) {
         return Moment::MIN;
     }
     retention.age.map_or(Moment::MAX, |age| since + age)

@@ -11,6 +11,8 @@ pub struct Stats {
     pub uploaded_bytes: Total,
     pub downloaded_bytes: Total,
     pub bucket_failures: Total,
+    pub compactions: Total,
+    pub compacted_bytes: Total,
 }
 
 #[derive(Debug, Default)]

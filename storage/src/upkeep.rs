@@ -22,18 +22,33 @@ const PARALLEL_IN_BUCKET: usize = 8;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
-struct Uploads {
+/// Work that takes long, and so gets a task of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Chore {
+    Bucket,
+    Compaction,
+}
+
+struct Crew {
     storage: Arc<Storage>,
-    slots: Semaphore,
-    /// The logs that have a task.
-    busy: Mutex<HashSet<PartitionId>>,
+    bucket_slots: Semaphore,
+    /// One round at a time, so that its memory is the most that compaction takes.
+    compaction_slot: Semaphore,
+    /// The chores that have a task.
+    busy: Mutex<HashSet<(PartitionId, Chore)>>,
 }
 
 impl Storage {
     /// Looks for due logs once each `period`. Dropping the future ends all that it started.
     pub async fn run_upkeep(self: Arc<Self>, period: Duration) {
-        let (slots, busy) = (Semaphore::new(PARALLEL_IN_BUCKET), Mutex::default());
-        let uploads = Arc::new(Uploads { storage: self.clone(), slots, busy });
+        let (bucket_slots, compaction_slot) =
+            (Semaphore::new(PARALLEL_IN_BUCKET), Semaphore::new(1));
+        let crew = Arc::new(Crew {
+            storage: self.clone(),
+            bucket_slots,
+            compaction_slot,
+            busy: Mutex::default(),
+        });
         let (mut tasks, mut ticks) = (JoinSet::new(), interval(period));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -42,42 +57,60 @@ impl Storage {
             let now = self.time().now();
             let due: Vec<_> =
                 self.logs().into_iter().filter(|log| log.take_if_due(now)).map(tend_disk).collect();
-            let mut tended = stream::iter(due).buffer_unordered(PARALLEL_ON_DISK);
-            while let Some(wants_bucket) = tended.next().await {
-                match wants_bucket {
-                    Some(log) if uploads.busy.lock().insert(log.id()) => {
-                        tasks.spawn_on(tend_bucket(uploads.clone(), log), self.bucket().runtime());
-                    }
+            let mut tended =
+                stream::iter(due).buffer_unordered(PARALLEL_ON_DISK).flat_map(stream::iter);
+            while let Some((log, chore)) = tended.next().await {
+                if !crew.busy.lock().insert((log.id(), chore)) {
                     // Its task may be about to end without having seen this work.
-                    Some(log) => log.tend_at(now),
-                    None => {}
+                    log.tend_at(now);
+                } else if chore == Chore::Bucket {
+                    tasks.spawn_on(tend_bucket(crew.clone(), log), self.bucket().runtime());
+                } else {
+                    tasks.spawn(compact(crew.clone(), log));
                 }
             }
         }
     }
 }
 
-/// Returns the log if it has work in the bucket.
-async fn tend_disk(log: Arc<Log>) -> Option<Arc<Log>> {
+/// Returns the chores that are left.
+async fn tend_disk(log: Arc<Log>) -> Vec<(Arc<Log>, Chore)> {
     match log.tend_disk().await {
-        Ok(wants_bucket) => return wants_bucket.then_some(log),
+        Ok(wants_bucket) => {
+            let chores = [
+                wants_bucket.then_some(Chore::Bucket),
+                log.wants_compaction().then_some(Chore::Compaction),
+            ];
+            return chores.into_iter().flatten().map(|chore| (log.clone(), chore)).collect();
+        }
         Err(Fault::Closed) => {}
         Err(fault) => tracing::error!(partition = %log, "{fault}"),
     }
     log.tend_at(Moment::MIN);
-    None
+    Vec::new()
 }
 
-async fn tend_bucket(uploads: Arc<Uploads>, log: Arc<Log>) {
+async fn compact(crew: Arc<Crew>, log: Arc<Log>) {
+    let slot = crew.compaction_slot.acquire().await;
+    let round = log.compact().await;
+    drop(slot);
+    if let (Err(fault), Ok(_)) = (round, log.status()) {
+        tracing::warn!(partition = %log, "compaction failed, and will be tried again: {fault}");
+        sleep(LAST_RETRY).await;
+    }
+    crew.busy.lock().remove(&(log.id(), Chore::Compaction));
+}
+
+async fn tend_bucket(crew: Arc<Crew>, log: Arc<Log>) {
     let mut delay = FIRST_RETRY;
     loop {
-        let slot = uploads.slots.acquire().await;
+        let slot = crew.bucket_slots.acquire().await;
         let round = log.tend_bucket().await;
         drop(slot);
         match round {
             Ok(true) => delay = FIRST_RETRY,
             Err(fault) if log.status().is_ok() => {
-                uploads.storage.stats().bucket_failures.add(1);
+                crew.storage.stats().bucket_failures.add(1);
                 if delay == FIRST_RETRY {
                     tracing::warn!(partition = %log, "tiering is held up, and will keep trying: {fault}");
                 }
@@ -87,5 +120,5 @@ async fn tend_bucket(uploads: Arc<Uploads>, log: Arc<Log>) {
             Ok(false) | Err(_) => break,
         }
     }
-    uploads.busy.lock().remove(&log.id());
+    crew.busy.lock().remove(&(log.id(), Chore::Bucket));
 }

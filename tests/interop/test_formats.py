@@ -31,6 +31,19 @@ def test_kafka_dump_log_reads_a_segment(broker: Broker, topic: str) -> None:
     assert "invalid bytes" not in dump
 
 
+def test_kafka_dump_log_reads_a_compacted_segment(broker: Broker, topic: str) -> None:
+    settings = {"cleanup.policy": "compact", "max.compaction.lag.ms": "100"}
+    broker.admin.create_topic(topic, settings=settings)
+    LIBRDKAFKA.produce(broker.address, topic, [("key", "old"), ("key", "new")], "snappy")
+
+    def dumped() -> list[Any]:
+        compacted = [path for path in broker.segments(topic, 0) if len(path.suffixes) > 1]
+        dumps = (kafka_script("kafka-dump-log", "--print-data-log", "--files", p) for p in compacted)
+        return re.findall(r"offset: (\d+) .* payload: (\S+)$", "".join(map(run, dumps)), re.M)
+
+    assert wait_for("a compacted segment", dumped) == [("1", "new")]
+
+
 def test_kafkas_formatters_read_the_offsets_topic(broker: Broker, topic: str, group: str) -> None:
     broker.admin.create_topic(topic)
     LIBRDKAFKA.produce(broker.address, topic, records("read", 42))

@@ -57,6 +57,32 @@ impl Shape for Switch {
     }
 }
 
+/// A share, from 0 to 1.
+pub struct Ratio {
+    pub default: f64,
+}
+
+impl Shape for Ratio {
+    fn kind(&self, _key: &str) -> Kind {
+        Kind::Double
+    }
+
+    fn default(&self) -> Option<String> {
+        Some(format!("{:?}", self.default))
+    }
+
+    fn canonical(&self, _key: &str, text: &str) -> Option<String> {
+        text.parse()
+            .ok()
+            .filter(|ratio| (0.0..=1.0).contains(ratio))
+            .map(|ratio: f64| format!("{ratio:?}"))
+    }
+
+    fn expected(&self, _key: &str) -> String {
+        "a number from 0 to 1".to_owned()
+    }
+}
+
 /// One of a few words. The first is the default.
 pub struct Choice {
     kind: Kind,

@@ -4,7 +4,7 @@
 //! `UPDATE_DOCS=1 cargo test -p tierlog-settings`.
 
 use crate::number::{DAY, GIB, HOUR, KIB, MIB, MINUTE, Number, SECOND};
-use crate::shape::{Choice, Kind, Shape, Switch, Text};
+use crate::shape::{Choice, Kind, Ratio, Shape, Switch, Text};
 
 /// A row of the table. Code that names a row keeps its shape, so a switch is never read as a number.
 pub struct Setting<S: ?Sized = dyn Shape> {
@@ -189,12 +189,31 @@ rows! { BROKER:
 
     /// The memory that caches reads from the bucket.
     REMOTE_CACHE_BYTES "remote.cache.bytes": Number = Number::long(256 * MIB).min(32 * MIB);
+
+    /// The bytes of memory for the keys of a round of compaction.
+    CLEANER_BUFFER "log.cleaner.dedupe.buffer.size": Number = Number::long(128 * MIB).min(KIB);
 }
 
 rows! { TOPIC:
-    /// What happens to data that is past retention.
+    /// Whether old records go by retention, by compaction or by both.
     CLEANUP_POLICY "cleanup.policy" ["log.cleanup.policy"]: Choice =
-        Choice::of(Kind::List, &["delete"]).lacking("compaction");
+        Choice::of(Kind::List, &["delete", "compact"]);
+
+    /// The share of a log that must be new for compaction to begin.
+    MIN_DIRTY_RATIO "min.cleanable.dirty.ratio" ["log.cleaner.min.cleanable.ratio"]: Ratio =
+        Ratio { default: 0.5 };
+
+    /// How long a record is safe from compaction.
+    MIN_COMPACTION_LAG "min.compaction.lag.ms" ["log.cleaner.min.compaction.lag.ms"]: Number =
+        Number::long(0);
+
+    /// The age at which a record is compacted, however little of the log is new.
+    MAX_COMPACTION_LAG "max.compaction.lag.ms" ["log.cleaner.max.compaction.lag.ms"]: Number =
+        Number::long(i64::MAX).min(1);
+
+    /// How long a tombstone outlasts its first compaction.
+    DELETE_RETENTION "delete.retention.ms" ["log.cleaner.delete.retention.ms"]: Number =
+        Number::long(DAY);
 
     /// How batches are compressed in the log; any codec but the producer's costs CPU time.
     COMPRESSION_TYPE "compression.type": Choice =

@@ -7,15 +7,22 @@ use tierlog_protocol::batch::Codec;
 
 use crate::broker::Settings;
 use crate::error::{Excerpt, SettingsError};
-use crate::shape::Kind;
+use crate::shape::{Kind, items};
 use crate::{strays, table};
 
 /// What was set on a topic itself, each value as [`check_topic_setting`] returned it.
 pub type Overrides = BTreeMap<String, String>;
 
 /// The settings in force for one topic. `None` means unlimited.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TopicSettings {
+    /// Whether `cleanup.policy` has `delete`, and whether it has `compact`.
+    pub deletes: bool,
+    pub compacts: bool,
+    pub min_dirty_ratio: f64,
+    pub min_compaction_lag: Duration,
+    pub max_compaction_lag: Duration,
+    pub delete_retention: Duration,
     pub segment_bytes: u32,
     pub segment_age: Duration,
     pub retention: Option<Duration>,
@@ -44,7 +51,17 @@ impl Settings {
             SAME_AS_TOTAL => values.limit(total),
             _ => values.limit(local),
         };
+        let has_policy = |policy| items(&values.text(CLEANUP_POLICY)).any(|item| item == policy);
         TopicSettings {
+            deletes: has_policy("delete"),
+            compacts: has_policy("compact"),
+            min_dirty_ratio: values
+                .text(MIN_DIRTY_RATIO)
+                .parse()
+                .unwrap_or(MIN_DIRTY_RATIO.shape.default),
+            min_compaction_lag: values.duration(MIN_COMPACTION_LAG),
+            max_compaction_lag: values.duration(MAX_COMPACTION_LAG),
+            delete_retention: values.duration(DELETE_RETENTION),
             segment_bytes: values.number(SEGMENT_BYTES) as u32,
             segment_age: values.duration(SEGMENT_AGE),
             retention: values.limit(RETENTION).map(Duration::from_millis),

@@ -47,8 +47,12 @@ async fn delete(
     topic: &str,
     wanted: &DeleteRecordsPartition,
 ) -> Result<Offset, Refusal> {
-    let log = catalog.by_name(topic)?.led(wanted.partition_index)?;
+    let hosted = catalog.by_name(topic)?;
+    let log = hosted.led(wanted.partition_index)?;
     internal::require_users_own(topic)?;
+    if !hosted.settings.deletes {
+        return Err(ErrorCode::PolicyViolation.into());
+    }
     let before = match wanted.offset {
         HIGH_WATERMARK => log.status()?.watermarks.high,
         offset => Offset::new(offset).ok_or(ErrorCode::OffsetOutOfRange)?,

@@ -209,6 +209,7 @@ fn rules(topic: &TopicSettings, version: i16, now: Moment) -> Rules {
     Rules {
         max_bytes: topic.max_message_bytes,
         zstd_allowed: version >= 7,
+        keys_required: topic.compacts,
         timestamps: earliest..=latest,
         log_append_time: topic.log_append_time.then_some(now),
     }

@@ -123,6 +123,7 @@ impl Rig {
             retention_grace: Duration::ZERO,
             tiered: false,
             tier_max_lag: Duration::MAX,
+            compaction: None,
             write_caching: false,
             producer_expiration: Duration::MAX,
         });

@@ -29,6 +29,7 @@ pub(super) mod attribute {
     pub const LOG_APPEND_TIME: u16 = 1 << 3;
     pub const TRANSACTIONAL: u16 = 1 << 4;
     pub const CONTROL: u16 = 1 << 5;
+    pub const DELETE_HORIZON: u16 = 1 << 6;
 }
 
 pub(super) const MAGIC: i8 = 2;
@@ -88,6 +89,11 @@ impl<'a> Header<'a> {
     #[inline]
     pub fn log_append_time(self) -> Option<Moment> {
         self.has(attribute::LOG_APPEND_TIME).then(|| self.max_timestamp())
+    }
+
+    /// When compaction may remove the batch's tombstones or marker, once it has decided.
+    pub fn delete_horizon(self) -> Option<Moment> {
+        self.has(attribute::DELETE_HORIZON).then(|| Moment::from_millis(self.base_timestamp()))
     }
 
     pub fn is_transactional(self) -> bool {

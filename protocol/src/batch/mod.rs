@@ -6,6 +6,7 @@ mod compress;
 mod header;
 mod marker;
 mod record;
+mod retain;
 mod valid;
 
 #[cfg(test)]
@@ -47,6 +48,8 @@ pub enum BatchError {
     Invalid(&'static str),
     #[error("record {index} is malformed")]
     Record { index: u32 },
+    #[error("record {index} has no key, which a compacted topic needs")]
+    Keyless { index: u32 },
     #[error(
         "the timestamp {} of record {index} is outside the accepted range [{}, {}]",
         .timestamp.millis(), .earliest.millis(), .latest.millis()
@@ -67,6 +70,7 @@ impl BatchError {
             | Self::Magic(_)
             | Self::Decompression(_)
             | Self::Invalid(_)
+            | Self::Keyless { .. }
             | Self::Record { .. } => ErrorCode::InvalidRecord,
         }
     }
@@ -74,7 +78,9 @@ impl BatchError {
     /// The record at fault, where it is a single one.
     pub fn record_index(&self) -> Option<u32> {
         match self {
-            Self::Record { index } | Self::Timestamp { index, .. } => Some(*index),
+            Self::Record { index } | Self::Keyless { index } | Self::Timestamp { index, .. } => {
+                Some(*index)
+            }
             _ => None,
         }
     }
@@ -93,6 +99,11 @@ impl<'a> Batch<'a> {
         let header = Header::parse(bytes)?;
         let body = bytes.get(HEADER_BYTES..header.size()).ok_or(BatchError::Truncated)?;
         Ok(Self { header, body })
+    }
+
+    /// The batch's bytes, in order.
+    pub fn parts(&self) -> [&'a [u8]; 2] {
+        [self.header.0, self.body]
     }
 
     pub fn verify(&self) -> Result<(), BatchError> {

@@ -13,6 +13,8 @@ pub struct Record<'a> {
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
     headers: &'a [u8],
+    /// The encoded fields from the offset on.
+    pub(super) after_timestamp: &'a [u8],
 }
 
 impl<'a> Record<'a> {
@@ -22,6 +24,7 @@ impl<'a> Record<'a> {
         let mut rest = take_bytes(body)??;
         let _attributes = rest.split_off_first()?;
         let created = batch.base_timestamp().wrapping_add(varint::take_i64(&mut rest)?);
+        let after_timestamp = rest;
         let offset = batch.base_offset() + take_count(&mut rest)?;
         let (key, value) = (take_bytes(&mut rest)?, take_bytes(&mut rest)?);
 
@@ -31,7 +34,7 @@ impl<'a> Record<'a> {
             take_header(&mut rest)?;
         }
         let timestamp = batch.log_append_time().unwrap_or(Moment::from_millis(created));
-        rest.is_empty().then_some(Self { offset, timestamp, key, value, headers })
+        rest.is_empty().then_some(Self { offset, timestamp, key, value, headers, after_timestamp })
     }
 
     pub fn headers(&self) -> impl Iterator<Item = RecordHeader<'a>> + use<'a> {

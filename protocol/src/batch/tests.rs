@@ -192,3 +192,25 @@ fn a_marker_has_kafkas_bytes_and_no_client_may_send_one() {
     assert_eq!((batch.batch().marker(), sample().batch().marker()), (Some(marker), None));
     assert_eq!(check(&sent(batch)).unwrap_err().code(), ErrorCode::InvalidRecord);
 }
+
+#[test]
+fn a_batch_that_loses_records_keeps_its_range_its_codec_and_the_others_as_they_were() {
+    let horizon = Some(Moment::from_millis(99_000));
+    for (codec, body) in compressed_forms(&sample().body) {
+        let original = check(&with_body(codec, body)).unwrap();
+        let kept = original.batch().retain(horizon, |record| record.key.is_some()).unwrap();
+        kept.batch().verify().unwrap();
+        let mut seen = Vec::new();
+        kept.batch()
+            .for_each(|r| seen.push((r.offset.get(), r.timestamp, r.headers().count())))
+            .unwrap();
+        assert_eq!(seen, [(0, CREATED, 2)]);
+        assert_eq!((kept.header().codec(), kept.header().delete_horizon()), (Ok(codec), horizon));
+
+        let empty = kept.batch().retain(None, |_| false).unwrap();
+        assert_eq!(
+            (empty.header().size(), empty.header().end_offset()),
+            (HEADER_BYTES, Offset::ZERO + 2)
+        );
+    }
+}

@@ -16,6 +16,7 @@ const NO_TIMESTAMP: Moment = Moment::from_millis(-1);
 pub struct Rules {
     pub max_bytes: usize,
     pub zstd_allowed: bool,
+    pub keys_required: bool,
     pub timestamps: RangeInclusive<Moment>,
     /// When set, it replaces the records' own timestamps, which are then not checked.
     pub log_append_time: Option<Moment>,
@@ -25,6 +26,7 @@ impl Rules {
     pub const ANYTHING: Self = Self {
         max_bytes: usize::MAX,
         zstd_allowed: true,
+        keys_required: false,
         timestamps: Moment::MIN..=Moment::MAX,
         log_append_time: None,
     };
@@ -47,8 +49,9 @@ impl ValidBatch {
         batch.verify()?;
 
         let mut valid = Self { header: *batch.header.0, body: records.slice(HEADER_BYTES..) };
-        // A client cannot claim the broker's time for its records.
-        let attributes = batch.header.attributes() & !attribute::LOG_APPEND_TIME;
+        // A client can claim neither the broker's time for its records, nor that they were compacted.
+        let attributes =
+            batch.header.attributes() & !(attribute::LOG_APPEND_TIME | attribute::DELETE_HORIZON);
         valid.set(at::ATTRIBUTES, &attributes.to_be_bytes());
 
         let newest = check_records(valid.batch(), rules)?;
@@ -126,6 +129,9 @@ fn check_records(batch: Batch<'_>, rules: &Rules) -> Result<Moment, BatchError> 
         let timestamp = record.timestamp;
         if record.offset != Offset::ZERO + index {
             return Some(BatchError::Record { index });
+        }
+        if rules.keys_required && record.key.is_none() {
+            return Some(BatchError::Keyless { index });
         }
         if !rules.timestamps.contains(&timestamp)
             && timestamp != NO_TIMESTAMP

@@ -38,6 +38,15 @@ impl Aborts {
         Self(found)
     }
 
+    /// Puts `others` in the place of those whose markers are in `range`.
+    pub fn replace(&mut self, range: Range<Offset>, mut others: Self) {
+        let mut later =
+            self.0.split_off(self.0.partition_point(|aborted| aborted.marker < range.end));
+        self.0.truncate(self.0.partition_point(|aborted| aborted.marker < range.start));
+        self.0.append(&mut others.0);
+        self.0.append(&mut later);
+    }
+
     pub fn forget_before(&mut self, offset: Offset) {
         self.0.drain(..self.0.partition_point(|aborted| aborted.marker < offset));
     }

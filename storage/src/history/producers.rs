@@ -194,6 +194,22 @@ impl Producers {
         producer.transaction.take().inspect(|start| _ = self.open.remove(start))
     }
 
+    pub fn end_transactions(&mut self) {
+        self.open.clear();
+        self.by_id.values_mut().for_each(|producer| producer.transaction = None);
+    }
+
+    /// The first offset of each producer's last batch and last marker, from which its state can be rebuilt.
+    pub fn last_batches(&self) -> impl Iterator<Item = Offset> {
+        let last = |producer: &Producer| {
+            [
+                producer.recent.back().map(|(.., written)| written.base),
+                producer.marked.map(|(offset, _)| offset),
+            ]
+        };
+        self.by_id.values().flat_map(last).flatten()
+    }
+
     pub fn is_in_transaction(&self, sent: ProducerStamp) -> bool {
         self.by_id
             .get(&sent.id)

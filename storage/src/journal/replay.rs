@@ -10,7 +10,7 @@ use super::ring::{Cursor, MAX_COMMIT_BYTES};
 use crate::disk::{BLOCK_BYTES, Disk, File, Open};
 use crate::fault::Fault;
 use crate::mark::Bounds;
-use crate::segment::files::{Files, SegmentId};
+use crate::segment::files::{Files, SegmentId, Stem};
 
 /// What the journal knew beyond the bytes of segments.
 #[derive(Debug, Default)]
@@ -46,7 +46,7 @@ pub fn replay(
             match entry {
                 Entry::Write { partition, segment, position, .. } if wanted(partition) => {
                     files
-                        .create(SegmentId { partition, base: segment })?
+                        .create(SegmentId { partition, stem: Stem::plain(segment) })?
                         .write_at([data, &[]], position)?;
                     let log = replayed.logs.entry(partition).or_default();
                     log.appends.entry(segment).or_insert((at, at)).1 = at;

@@ -14,6 +14,7 @@ use crate::fault::Fault;
 use crate::history::{SequenceError, Ticket, Written};
 use crate::journal::Change;
 use crate::mark::Mark;
+use crate::segment::files::Stem;
 use crate::segment::{Active, Sealed};
 
 /// After any of these, the batch is not in the log.
@@ -142,7 +143,7 @@ impl Log {
     /// Seals the active segment. The next one's file is made at once, because its presence is what
     /// tells recovery that this one must not grow again.
     pub(super) fn roll(&self, state: &mut State) -> Result<(), Fault> {
-        self.shared.files.create(self.segment(state.end().offset))?;
+        self.shared.files.create(self.segment(Stem::plain(state.end().offset)))?;
         state.sealed.push_back(Sealed::new(&state.active, &state.history));
         state.active = Active::new(state.end());
         self.tend_at(Moment::MIN);
@@ -150,7 +151,7 @@ impl Log {
     }
 
     fn write(&self, state: &mut State, batch: &ValidBatch) -> Result<(), Fault> {
-        let file = self.shared.files.create(self.segment(state.active.summary.base()))?;
+        let file = self.shared.files.create(self.segment(state.active.summary.stem()))?;
         let position = state.active.summary.size() as u64;
         let Err(error) = file.write_at(batch.parts(), position) else { return Ok(()) };
 

@@ -1,13 +1,11 @@
 //! Syncs a log's own files, and saves the sidecars that describe them.
 
-use tierlog_protocol::Offset;
-
 use super::{Log, State};
 use crate::checkpoint::Saved;
 use crate::disk::Open;
 use crate::fault::Fault;
 use crate::mark::Mark;
-use crate::segment::files::SIDECAR_SUFFIX;
+use crate::segment::files::{SIDECAR_SUFFIX, Stem};
 use crate::segment::sidecar::Sidecar;
 use crate::store::Shared;
 
@@ -29,7 +27,7 @@ pub enum Flush {
 struct Chores {
     until: Mark,
     sealed_end: Mark,
-    segments: Vec<Offset>,
+    segments: Vec<Stem>,
     sealed_sidecars: Vec<Sidecar>,
     active_sidecar: Option<Sidecar>,
     sync_dir: bool,
@@ -68,8 +66,8 @@ impl Log {
 
     fn sync_data(&self, chores: &Chores) -> Result<(), Fault> {
         let Shared { disk, files, .. } = &*self.shared;
-        for &base in &chores.segments {
-            self.shared.sync(&*files.open(self.segment(base))?)?;
+        for &stem in &chores.segments {
+            self.shared.sync(&*files.open(self.segment(stem))?)?;
         }
         if chores.sync_dir {
             self.shared.sync(&*disk.open(&files.dir(self.id), Open::Folder)?)?;
@@ -83,7 +81,7 @@ impl Log {
     fn save_sidecars(&self, chores: &Chores) -> Result<(), Fault> {
         let Shared { disk, files, .. } = &*self.shared;
         let save = |sidecar: &Sidecar| {
-            let path = files.path(self.segment(sidecar.summary.base()), SIDECAR_SUFFIX);
+            let path = files.path(self.segment(sidecar.summary.stem()), SIDECAR_SUFFIX);
             disk.overwrite(&path, &sidecar.encode())
         };
         // A sealed segment's sidecar carries the producers' state on once the segment is gone.
@@ -140,7 +138,7 @@ impl State {
         Some(Chores {
             until,
             sealed_end,
-            segments: unsynced.iter().map(|segment| segment.base()).collect(),
+            segments: unsynced.iter().map(|segment| segment.stem()).collect(),
             sealed_sidecars: self.unsaved_sidecars().cloned().collect(),
             active_sidecar: self
                 .wants_active_sidecar(depth)

@@ -8,6 +8,7 @@
 //! ```
 
 mod append;
+mod compaction;
 mod flush;
 mod read;
 mod recovery;
@@ -31,7 +32,7 @@ use crate::fault::Fault;
 use crate::history::History;
 use crate::mark::{Bounds, Mark};
 use crate::meter::{Levels, Meter, Tally};
-use crate::segment::files::SegmentId;
+use crate::segment::files::{SegmentId, Stem};
 use crate::segment::{Active, Sealed, Summary};
 use crate::store::Shared;
 use crate::tier::Manifest;
@@ -81,6 +82,8 @@ pub struct Log {
     state: Mutex<State>,
     /// Held while syncing or removing files. Taken before `state`.
     maintaining: Mutex<()>,
+    /// Held from choosing new bounds until they apply, and while compaction replaces segments.
+    reshaping: tokio::sync::Mutex<()>,
     uploader: tokio::sync::Mutex<tiering::Uploader>,
     /// When upkeep should next look at this log, in milliseconds.
     due: AtomicI64,
@@ -108,8 +111,10 @@ struct State {
 
     sealed: VecDeque<Sealed>,
     active: Active,
-    /// Segments before the local start whose files are still there.
-    dropped: Vec<Offset>,
+    /// Segments that were trimmed or replaced, and whose files are still there.
+    dropped: Vec<Stem>,
+    /// What compaction has saved in the readable segments, and in those on disk.
+    saved: (i64, i64),
     history: History,
     /// The start of each transaction whose marker is not committed yet, and that marker's end.
     ending: VecDeque<(Mark, Mark)>,
@@ -139,6 +144,7 @@ impl State {
             sealed: VecDeque::new(),
             active: Active::new(end),
             dropped: Vec::new(),
+            saved: (0, 0),
             history: History::default(),
             ending: VecDeque::new(),
             manifest: Some(Arc::default()),
@@ -173,10 +179,26 @@ impl State {
         self.sealed.get(self.sealed.partition_point(|sealed| sealed.summary.end.offset <= offset))
     }
 
+    /// Call when the bounds, the sealed segments or the manifest have changed.
+    fn recount_saved(&mut self) {
+        let remote: i64 =
+            self.only_in_bucket().into_iter().flatten().map(|segment| segment.saved()).sum();
+        let readable: i64 = self
+            .local()
+            .filter(|segment| self.bounds.start.offset < segment.end.offset)
+            .map(Summary::saved)
+            .sum();
+        self.saved = (remote + readable, self.local().map(Summary::saved).sum());
+    }
+
     fn fill_in(&self, levels: &mut Levels) {
         levels.appended = self.high_watermark.bytes;
-        levels.retained = self.high_watermark.bytes_since(self.bounds.start);
-        levels.local = self.high_watermark.bytes_since(self.bounds.local_start);
+        levels.retained =
+            self.high_watermark.bytes_since(self.bounds.start).saturating_add_signed(-self.saved.0);
+        levels.local = self
+            .high_watermark
+            .bytes_since(self.bounds.local_start)
+            .saturating_add_signed(-self.saved.1);
         levels.remote =
             self.manifest.as_ref().map_or(levels.remote, |manifest| manifest.stored_bytes());
     }
@@ -208,6 +230,7 @@ impl Log {
             meter: shared.new_meter(spec.created),
             state: Mutex::new(state),
             maintaining: Mutex::new(()),
+            reshaping: tokio::sync::Mutex::default(),
             uploader: tokio::sync::Mutex::default(),
             due: AtomicI64::new(i64::MIN),
         })
@@ -309,8 +332,8 @@ impl Log {
         }
     }
 
-    fn segment(&self, base: Offset) -> SegmentId {
-        SegmentId { partition: self.id, base }
+    fn segment(&self, stem: Stem) -> SegmentId {
+        SegmentId { partition: self.id, stem }
     }
 }
 

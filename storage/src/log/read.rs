@@ -219,8 +219,12 @@ impl Log {
         read: Read,
         wait: Wait,
     ) -> Result<Option<Fetched>, Fault> {
-        let (files, id) = (&self.shared.files, self.segment(segment.base()));
-        let visible = segment.size().min(view.limit.bytes_since(segment.start) as usize);
+        let (files, id) = (&self.shared.files, self.segment(segment.stem()));
+        let visible = if segment.end.offset <= view.limit.offset {
+            segment.size()
+        } else {
+            segment.size().min(view.limit.bytes_since(segment.start) as usize)
+        };
         let find = |index: Index<'_>| Landmarks::find(index, segment, read, |_| visible);
         let Some(landmarks) = self.with_index(segment, wait, find)? else { return Ok(None) };
         let map = if wait == Wait::ForDisk {
@@ -271,14 +275,15 @@ impl Log {
         wait: Wait,
         lookup: impl FnOnce(Index<'_>) -> T,
     ) -> Result<Option<T>, Fault> {
-        let (files, id) = (&self.shared.files, self.segment(segment.base()));
+        let (files, id) = (&self.shared.files, self.segment(segment.stem()));
         let state = self.state.lock();
-        if state.active.summary.start == segment.start {
+        if state.active.summary.stem() == segment.stem() {
             return Ok(Some(lookup(Index(&state.active.index.0))));
         }
         // The segment may have grown and been sealed since the caller saw it.
-        let sealed =
-            state.sealed_at(segment.base()).filter(|sealed| sealed.summary.start == segment.start);
+        let sealed = state
+            .sealed_at(segment.base())
+            .filter(|sealed| sealed.summary.stem() == segment.stem());
         let sealed = sealed.ok_or(Fault::Closed)?;
         let (summary, unsaved) =
             (sealed.summary, sealed.unsaved.as_ref().map(|sidecar| sidecar.index.clone()));
@@ -300,11 +305,11 @@ impl Log {
     pub(super) fn sidecar(&self, summary: &Summary) -> Result<Sidecar, Fault> {
         let unsaved =
             self.state.lock().sealed_at(summary.base()).and_then(|sealed| sealed.unsaved.clone());
-        if let Some(sidecar) = unsaved.filter(|sidecar| sidecar.summary.start == summary.start) {
+        if let Some(sidecar) = unsaved.filter(|sidecar| sidecar.summary.stem() == summary.stem()) {
             return Ok(sidecar);
         }
         let (disk, files, id) =
-            (&*self.shared.disk, &self.shared.files, self.segment(summary.base()));
+            (&*self.shared.disk, &self.shared.files, self.segment(summary.stem()));
         let path = files.path(id, SIDECAR_SUFFIX);
         let saved = disk
             .map_whole(&path)
@@ -318,6 +323,7 @@ impl Log {
         let (mut segment, mut history) = (Active::new(summary.start), History::default());
         let scanned = segment.scan(
             &disk.map_whole(&files.path(id, LOG_SUFFIX))?,
+            id.stem,
             summary.last_append,
             &mut history,
         );
@@ -328,7 +334,7 @@ impl Log {
     }
 
     pub(super) fn damage(&self, segment: &Summary, from: usize, cause: BatchError) -> Fault {
-        let path = self.shared.files.path(self.segment(segment.base()), LOG_SUFFIX);
+        let path = self.shared.files.path(self.segment(segment.stem()), LOG_SUFFIX);
         Fault::damaged(
             path.display(),
             format!("in the batch at or just after byte {from}, {cause}"),
@@ -350,8 +356,10 @@ impl State {
     }
 
     /// Whether `segment`, which was on disk, still is.
-    fn has(&self, segment: &Summary) -> bool {
-        self.bounds.local_start <= segment.start
+    pub(super) fn has(&self, segment: &Summary) -> bool {
+        let current =
+            self.sealed_at(segment.base()).map_or(&self.active.summary, |sealed| &sealed.summary);
+        current.stem() == segment.stem()
     }
 
     fn watch(&mut self, watcher: &Arc<Notify>) {

@@ -5,6 +5,7 @@
 //! | a bad batch                            | damage                 | torn: cut the file there  |
 //! | a segment that does not follow on      | damage                 | torn: remove it           |
 //! | the last segment's end                 | damage                 | the log's end             |
+//! | a segment that a compacted one covers  | remove it              | remove it                 |
 //! | a sidecar that is missing or damaged   | scan the segment       | scan the segment          |
 //!
 //! Damage, or a file that cannot be read, takes the log offline and removes nothing.
@@ -22,7 +23,7 @@ use crate::fault::Fault;
 use crate::history::History;
 use crate::journal::replay::Journaled;
 use crate::mark::Mark;
-use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, SegmentId, base_of};
+use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, SegmentId, Stem};
 use crate::segment::sidecar::{Head, Sidecar, if_intact};
 use crate::segment::{Active, Sealed};
 use crate::store::Shared;
@@ -39,8 +40,8 @@ impl Log {
             journaled.map_or(saved.bounds, |journaled| journaled.bounds.max(saved.bounds));
         saved.synced = saved.synced.max(saved.bounds.local_start).max(saved.bounds.start);
         let names = shared.disk.list(&shared.files.dir(spec.id))?;
-        let bases = |suffix| names.iter().filter_map(|name| base_of(name, suffix)).collect();
-        let (segments, sidecars) = (bases(LOG_SUFFIX), bases(SIDECAR_SUFFIX));
+        let stems = |suffix| names.iter().filter_map(|name| Stem::parse(name, suffix)).collect();
+        let (segments, sidecars) = (stems(LOG_SUFFIX), stems(SIDECAR_SUFFIX));
         let mut recovery =
             Recovery { shared, partition: spec.id, saved, journaled, segments, sidecars };
 
@@ -58,6 +59,7 @@ impl Log {
         };
         log.flush(Flush::Everything)?;
         log.recover_manifest()?;
+        log.state.lock().recount_saved();
         Ok(log)
     }
 }
@@ -67,9 +69,9 @@ struct Recovery<'a> {
     partition: PartitionId,
     saved: Saved,
     journaled: Option<&'a Journaled>,
-    segments: BTreeSet<Offset>,
+    segments: BTreeSet<Stem>,
     /// Those not known to be damaged.
-    sidecars: BTreeSet<Offset>,
+    sidecars: BTreeSet<Stem>,
 }
 
 impl Recovery<'_> {
@@ -90,8 +92,9 @@ impl Recovery<'_> {
             return Err(Fault::damaged(self.shared.files.dir(self.partition).display(), cause));
         }
         self.remove_after(state.active.summary.base())?;
-        state.dropped =
-            self.segments.range(..self.saved.bounds.local_start.offset).copied().collect();
+        let kept: BTreeSet<_> = state.local().map(|segment| segment.stem()).collect();
+        let before_active = self.segments.range(..state.active.summary.stem());
+        state.dropped = before_active.filter(|stem| !kept.contains(stem)).copied().collect();
         state.history.epochs.forget_before(self.saved.bounds.start.offset);
         (state.high_watermark, state.journaled, state.suspect) = (end, end, end);
         Ok(state)
@@ -105,35 +108,40 @@ impl Recovery<'_> {
             ..State::empty(spec, self.saved.bounds, local_start)
         };
         // The sidecar that holds the history so far, unless `state` does.
-        let mut unread = self.sidecars.range(..local_start.offset).next_back().copied();
+        let mut unread =
+            self.sidecars.range(..Stem::plain(local_start.offset)).next_back().copied();
 
         loop {
-            let (start, base) = (state.end(), state.end().offset);
-            let stat = self.segments.contains(&base).then(|| self.stat(base)).transpose()?;
-            let head = self.described(start)?;
+            let (start, found) = (state.end(), self.newest_at(state.end().offset));
+            let stem = found.unwrap_or(Stem::plain(start.offset));
+            let stat = found.map(|stem| self.stat(stem)).transpose()?;
+            let head = self.described(stem, start)?;
             let described = head.as_ref().map(|head| head.summary);
             if described.is_some() && stat.is_none() {
-                return Err(Fault::damaged(self.path(base, LOG_SUFFIX).display(), "it is missing"));
+                return Err(Fault::damaged(self.path(stem, LOG_SUFFIX).display(), "it is missing"));
             }
             if let (Some(summary), Some(stat)) = (described, stat)
                 && summary.size() as u64 == stat.length
-                && self.segments.contains(&summary.end.offset)
+                && self.newest_at(summary.end.offset).is_some()
             {
                 if head.is_some_and(|head| head.has_aborts) {
-                    let Some((_, history)) = self.resume(base)? else { return Ok(None) };
+                    let Some((_, history)) = self.resume(stem)? else { return Ok(None) };
                     state.history.aborts.0.extend(history.aborts.0);
                 }
                 state.sealed.push_back(Sealed { summary, unsaved: None });
-                (state.active, unread) = (Active::new(summary.end), Some(base));
+                (state.active, unread) = (Active::new(summary.end), Some(stem));
                 state.sealed_on_disk = summary.end.min(state.synced);
                 continue;
             }
 
-            if let Some(source) = described.map(|_| base).or(unread.take()) {
+            if described.is_some() && stem.is_cleaned() {
+                return Err(self.incomplete(stem));
+            }
+            if let Some(source) = described.map(|_| stem).or(unread.take()) {
                 let Some((segment, mut history)) = self.resume(source)? else { return Ok(None) };
                 let mut aborts = std::mem::take(&mut state.history.aborts);
                 // The history of a segment that has left the disk may stop short of this one.
-                if source == base {
+                if source == stem {
                     aborts.0.append(&mut history.aborts.0);
                     (state.active, state.history) = (segment, history);
                 } else if segment.summary.end == start {
@@ -143,9 +151,12 @@ impl Recovery<'_> {
                 unread = None;
             }
             let Some(stat) = stat else { return Ok(Some(state)) };
-            self.scan(&mut state.active, &mut state.history, stat)?;
+            self.scan(stem, &mut state.active, &mut state.history, stat)?;
             let end = state.end();
-            if end == start || !self.segments.contains(&end.offset) {
+            if end.offset == start.offset || self.newest_at(end.offset).is_none() {
+                if stem.is_cleaned() {
+                    return Err(self.incomplete(stem));
+                }
                 if state.sealed.iter().all(|sealed| sealed.unsaved.is_none()) {
                     state.described = described.map_or(start, |summary| summary.end);
                 }
@@ -156,42 +167,61 @@ impl Recovery<'_> {
         }
     }
 
+    /// Of the files that begin at `base`, the one that compaction wrote last replaces the others.
+    fn newest_at(&self, base: Offset) -> Option<Stem> {
+        self.segments.range(Stem::plain(base)..Stem::plain(base + 1)).next_back().copied()
+    }
+
+    /// A compacted segment was synced whole, and after the file that follows it.
+    fn incomplete(&self, stem: Stem) -> Fault {
+        Fault::damaged(
+            self.path(stem, LOG_SUFFIX).display(),
+            "it is cut short, or the next segment is missing",
+        )
+    }
+
     /// What the sidecar of the segment at `start` says, if it has a usable one.
-    fn described(&self, start: Mark) -> Result<Option<Head>, Fault> {
-        if !self.sidecars.contains(&start.offset) {
+    fn described(&self, stem: Stem, start: Mark) -> Result<Option<Head>, Fault> {
+        if !self.sidecars.contains(&stem) {
             return Ok(None);
         }
-        let head = Sidecar::read_head(&*self.shared.disk, &self.path(start.offset, SIDECAR_SUFFIX));
+        let head = Sidecar::read_head(&*self.shared.disk, &self.path(stem, SIDECAR_SUFFIX));
         Ok(if_intact(head)?
             .filter(|Head { summary, .. }| summary.start == start && !summary.is_empty()))
     }
 
-    fn resume(&mut self, base: Offset) -> Result<Option<(Active, History)>, Fault> {
-        let path = self.path(base, SIDECAR_SUFFIX);
+    fn resume(&mut self, stem: Stem) -> Result<Option<(Active, History)>, Fault> {
+        let path = self.path(stem, SIDECAR_SUFFIX);
         let sidecar = Sidecar::decode(&self.shared.disk.read(&path)?.into(), path.display());
         let resumed = if_intact(sidecar.and_then(|sidecar| sidecar.resume(path.display())))?;
         if resumed.is_none() {
-            self.sidecars.remove(&base);
+            self.sidecars.remove(&stem);
         }
         Ok(resumed)
     }
 
     /// Extends `segment` over the rest of its file, and cuts off a torn tail.
-    fn scan(&self, segment: &mut Active, history: &mut History, stat: Stat) -> Result<(), Fault> {
-        let (base, described) = (segment.summary.base(), segment.summary.size() as u64);
+    fn scan(
+        &self,
+        stem: Stem,
+        segment: &mut Active,
+        history: &mut History,
+        stat: Stat,
+    ) -> Result<(), Fault> {
+        let described = segment.summary.size() as u64;
         if described == stat.length {
             return Ok(());
         }
-        let path = self.path(base, LOG_SUFFIX);
-        let (first_append, last_append) = self.append_times(base, stat);
+        let path = self.path(stem, LOG_SUFFIX);
+        let (first_append, last_append) = self.append_times(stem.base, stat);
         let scanned =
-            segment.scan(&self.shared.disk.map_tail(&path, described)?, last_append, history);
+            segment.scan(&self.shared.disk.map_tail(&path, described)?, stem, last_append, history);
         if !segment.summary.is_empty() {
             segment.summary.note_append(first_append);
         }
 
         let (Err(cause), good) = (scanned, segment.summary.size() as u64) else { return Ok(()) };
-        if segment.summary.end < self.saved.synced || stat.length < described {
+        if segment.summary.end < self.saved.synced || stat.length < described || stem.is_cleaned() {
             return Err(Fault::damaged(path.display(), format!("at byte {good}, {cause}")));
         }
         tracing::info!("cutting {} torn bytes off {}", stat.length - good, path.display());
@@ -218,10 +248,10 @@ impl Recovery<'_> {
     /// Removes the segments beyond a gap, none of which was ever durable.
     fn remove_after(&self, last: Offset) -> Result<(), Fault> {
         let (disk, files) = (&*self.shared.disk, &self.shared.files);
-        let stranded: Vec<_> = self.segments.range(last + 1..).copied().collect();
-        for &base in &stranded {
-            files.forget(SegmentId { partition: self.partition, base });
-            disk.remove(&self.path(base, LOG_SUFFIX))?;
+        let stranded: Vec<_> = self.segments.range(Stem::plain(last + 1)..).copied().collect();
+        for &stem in &stranded {
+            files.forget(SegmentId { partition: self.partition, stem });
+            disk.remove(&self.path(stem, LOG_SUFFIX))?;
         }
         if !stranded.is_empty() {
             disk.sync_dir(&files.dir(self.partition))?;
@@ -233,19 +263,19 @@ impl Recovery<'_> {
     fn sync_as_found(&self) -> Result<(), Fault> {
         let (disk, files) = (&*self.shared.disk, &self.shared.files);
         let replayed = self.journaled.iter().flat_map(|journaled| journaled.appends.keys());
-        for &base in replayed {
-            disk.open(&self.path(base, LOG_SUFFIX), Open::Existing)?.sync()?;
+        for stem in replayed.map(|&base| Stem::plain(base)) {
+            disk.open(&self.path(stem, LOG_SUFFIX), Open::Existing)?.sync()?;
             disk.sync_dir(&files.dir(self.partition))?;
             disk.sync_dir(files.root())?;
         }
         Ok(())
     }
 
-    fn stat(&self, base: Offset) -> Result<Stat, Fault> {
-        Ok(self.shared.disk.open(&self.path(base, LOG_SUFFIX), Open::Existing)?.stat()?)
+    fn stat(&self, stem: Stem) -> Result<Stat, Fault> {
+        Ok(self.shared.disk.open(&self.path(stem, LOG_SUFFIX), Open::Existing)?.stat()?)
     }
 
-    fn path(&self, base: Offset, suffix: &str) -> PathBuf {
-        self.shared.files.path(SegmentId { partition: self.partition, base }, suffix)
+    fn path(&self, stem: Stem, suffix: &str) -> PathBuf {
+        self.shared.files.path(SegmentId { partition: self.partition, stem }, suffix)
     }
 }

@@ -27,6 +27,12 @@ pub(super) struct Uploader {
     unsettled: Option<Upload>,
 }
 
+impl Uploader {
+    pub(super) fn is_idle(&self) -> bool {
+        self.unsettled.is_none()
+    }
+}
+
 #[derive(Debug)]
 struct Upload {
     /// The maps in here pin their files, whatever retention does meanwhile.
@@ -172,12 +178,12 @@ impl Log {
         Ok(Uploader { last_sequence, unsettled: Some(Upload { segments, revision }) })
     }
 
-    /// A segment's bytes and its footer. They are checked first, so that the bucket gets no damage.
-    fn object_of(&self, summary: &Summary) -> Result<[Bytes; 2], Fault> {
+    /// A sealed segment's bytes, checked, so that no damage is passed on.
+    pub(super) fn verified(&self, summary: &Summary) -> Result<Bytes, Fault> {
         let bytes = self
             .shared
             .disk
-            .map_whole(&self.shared.files.path(self.segment(summary.base()), LOG_SUFFIX))?;
+            .map_whole(&self.shared.files.path(self.segment(summary.stem()), LOG_SUFFIX))?;
         let whole = (bytes.len() == summary.size())
             .then_some(())
             .ok_or((bytes.len(), BatchError::Truncated));
@@ -186,6 +192,12 @@ impl Log {
             self.halt(fault.clone());
             return Err(fault);
         }
+        Ok(bytes)
+    }
+
+    /// A segment's bytes and its footer.
+    fn object_of(&self, summary: &Summary) -> Result<[Bytes; 2], Fault> {
+        let bytes = self.verified(summary)?;
         // A reader of the object must not need later segments, where the markers may be.
         let mut sidecar = self.sidecar(summary)?;
         sidecar.aborts =
@@ -227,6 +239,7 @@ impl Log {
             let mut state = log.state.lock();
             state.require_serving()?;
             let previous = state.manifest.replace(manifest.clone());
+            state.recount_saved();
             log.update_meter(&state, now);
             drop(state);
 

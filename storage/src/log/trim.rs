@@ -3,6 +3,7 @@
 //! The order is always the same: sync what the new bounds stand on, journal them, apply them, and
 //! only then remove files.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tierlog_protocol::{Moment, Offset};
@@ -13,11 +14,12 @@ use crate::fault::{Fault, blocking};
 use crate::journal::Change;
 use crate::mark::{Bounds, Mark};
 use crate::plan::{self, Layout, Plan};
-use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, base_of};
+use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, Stem};
 
 impl Log {
     /// Durably hides every record before `offset`, and returns the log's start.
     pub async fn delete_before(self: &Arc<Self>, offset: Offset) -> Result<Offset, ReadError> {
+        let _reshaping = self.reshaping.lock().await;
         let (bounds, high_watermark) = {
             let state = self.state.lock();
             state.require_serving()?;
@@ -41,6 +43,11 @@ impl Log {
 
     /// Does what is due on disk. Returns whether there is work in the bucket.
     pub(crate) async fn tend_disk(self: &Arc<Self>) -> Result<bool, Fault> {
+        // Whoever holds this may be waiting for the bucket, and other logs must not wait with it.
+        let Ok(_reshaping) = self.reshaping.try_lock() else {
+            self.tend_at(Moment::MIN);
+            return Ok(false);
+        };
         let Some(mut plan) = self.plan() else { return Ok(false) };
         if plan.roll || self.needs(Flush::Sealed) {
             let log = self.clone();
@@ -56,6 +63,13 @@ impl Log {
         }
         self.tend_at(plan.next.min(self.expire_producers()));
         Ok(self.state.lock().has_bucket_work())
+    }
+
+    /// Seals the active segment, unless it is empty.
+    #[cfg(test)]
+    pub(crate) fn seal(&self) -> Result<(), Fault> {
+        let mut state = self.writable()?;
+        if state.active.summary.is_empty() { Ok(()) } else { self.roll(&mut state) }
     }
 
     pub(crate) fn seal_if_due(&self) -> Result<(), Fault> {
@@ -89,27 +103,35 @@ impl Log {
         while let Some(dropped) =
             state.sealed.pop_front_if(|sealed| sealed.summary.end <= bounds.local_start)
         {
-            state.dropped.push(dropped.summary.base());
+            state.dropped.push(dropped.summary.stem());
         }
         state.history.epochs.forget_before(bounds.start.offset);
         state.history.aborts.forget_before(bounds.local_start.offset);
+        state.recount_saved();
         self.update_meter(&state, now);
         self.tend_at(now);
     }
 
-    /// Removes the files before the local start, except the last sidecar, for the history in it.
+    /// Removes the files of dropped segments. The last sidecar before the local start stays, for the
+    /// history in it.
     pub(crate) fn remove_dropped(&self) -> Result<(), Fault> {
         let _maintaining = self.maintaining.lock();
         let (disk, files) = (&*self.shared.disk, &self.shared.files);
-        let dropped = self.state.lock().dropped.clone();
-        for &base in &dropped {
-            disk.remove_if_present(&files.path(self.segment(base), LOG_SUFFIX))?;
-            files.forget(self.segment(base));
-        }
+        let (dropped, local_start) = {
+            let state = self.state.lock();
+            (state.dropped.clone(), Stem::plain(state.bounds.local_start.offset))
+        };
         let names = disk.list(&files.dir(self.id))?;
-        let sidecars = names.iter().filter_map(|name| base_of(name, SIDECAR_SUFFIX));
-        for base in sidecars.filter(|base| Some(base) < dropped.last()) {
-            disk.remove_if_present(&files.path(self.segment(base), SIDECAR_SUFFIX))?;
+        let sidecars = names.iter().filter_map(|name| Stem::parse(name, SIDECAR_SUFFIX));
+        let mut trimmed: BTreeSet<_> = sidecars.filter(|stem| *stem < local_start).collect();
+        trimmed.pop_last();
+
+        for &stem in trimmed.iter().chain(dropped.iter().filter(|stem| local_start <= **stem)) {
+            disk.remove_if_present(&files.path(self.segment(stem), SIDECAR_SUFFIX))?;
+        }
+        for &stem in &dropped {
+            disk.remove_if_present(&files.path(self.segment(stem), LOG_SUFFIX))?;
+            files.forget(self.segment(stem));
         }
         self.state.lock().dropped.drain(..dropped.len());
         Ok(())
@@ -120,9 +142,9 @@ impl Log {
         self.close();
         let _maintaining = self.maintaining.lock();
         let state = self.state.lock();
-        let bases =
-            state.local().map(|segment| segment.base()).chain(state.dropped.iter().copied());
-        bases.for_each(|base| self.shared.files.forget(self.segment(base)));
+        let stems =
+            state.local().map(|segment| segment.stem()).chain(state.dropped.iter().copied());
+        stems.for_each(|stem| self.shared.files.forget(self.segment(stem)));
     }
 
     pub(crate) fn plan(&self) -> Option<Plan> {
@@ -162,6 +184,7 @@ impl State {
                 .and_then(|manifest| manifest.end())
                 .unwrap_or_default(),
             condemned: self.condemned,
+            saved: self.saved.0,
             active: self.active.summary,
         }
     }

@@ -34,6 +34,7 @@ impl Case {
                 max_timestamp: time,
                 first_append: time,
                 last_append: time,
+                cleaned: None,
             }
         };
         let layout = Layout {
@@ -42,6 +43,7 @@ impl Case {
             stable: mark(4),
             tiered_end: mark(0),
             condemned: mark(0),
+            saved: 0,
             active: segment(3),
         };
         Self {

@@ -1,9 +1,9 @@
 //! Segments' files: their names, and bounded caches of their descriptors and maps.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fmt, io};
 
 use bytes::Bytes;
 use quick_cache::Weighter;
@@ -26,12 +26,45 @@ const MIN_MAP_BYTES: usize = 64 << 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SegmentId {
     pub partition: PartitionId,
-    pub base: Offset,
+    pub stem: Stem,
 }
 
-/// The base offset in a file's name, if the name ends in `suffix`.
-pub fn base_of(name: &str, suffix: &str) -> Option<Offset> {
-    Offset::new(name.strip_suffix(suffix).filter(|digits| digits.len() == 20)?.parse().ok()?)
+/// What a segment's files are called: `<base>`, or `<base>.<generation>.<span>` once compacted.
+///
+/// The name alone says what a compacted segment replaces, so one rename puts it in their place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Stem {
+    pub base: Offset,
+    pub generation: u32,
+    pub span: u64,
+}
+
+impl Stem {
+    pub fn plain(base: Offset) -> Self {
+        Self { base, generation: 0, span: 0 }
+    }
+
+    pub fn is_cleaned(self) -> bool {
+        self.generation > 0
+    }
+
+    /// The stem of a file's name, if the name ends in `suffix`.
+    pub fn parse(name: &str, suffix: &str) -> Option<Self> {
+        let (base, rest) = name.strip_suffix(suffix)?.split_at_checked(20)?;
+        let base = Offset::new(base.parse().ok()?)?;
+        if rest.is_empty() {
+            return Some(Self::plain(base));
+        }
+        let (generation, span) = rest.strip_prefix('.')?.split_once('.')?;
+        Some(Self { base, generation: generation.parse().ok()?, span: span.parse().ok()? })
+    }
+}
+
+impl fmt::Display for Stem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:020}", self.base)?;
+        if self.is_cleaned() { write!(f, ".{}.{}", self.generation, self.span) } else { Ok(()) }
+    }
 }
 
 #[derive(Debug)]
@@ -68,7 +101,7 @@ impl Files {
     }
 
     pub fn path(&self, segment: SegmentId, suffix: &str) -> PathBuf {
-        self.dir(segment.partition).join(format!("{:020}{suffix}", segment.base))
+        self.dir(segment.partition).join(format!("{}{suffix}", segment.stem))
     }
 
     /// Opens a segment's file, making it and its folder if need be.

@@ -11,6 +11,7 @@ use tierlog_protocol::{Moment, Offset};
 
 use crate::history::History;
 use crate::mark::Mark;
+use files::Stem;
 use index::IndexBuilder;
 
 /// All that plans and manifests know of a segment.
@@ -23,6 +24,19 @@ pub struct Summary {
     /// The first and the last append, by the broker's clock.
     pub first_append: Moment,
     pub last_append: Moment,
+    pub cleaned: Option<Cleaned>,
+}
+
+/// What compaction made of a segment. Its marks stay those of the bytes that were appended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cleaned {
+    /// Above that of every segment that it replaced.
+    pub generation: u32,
+    pub size: usize,
+    /// The records from here on have not been compared with those before them.
+    pub until: Offset,
+    /// When the next of its tombstones or markers may go.
+    pub horizon: Moment,
 }
 
 impl Summary {
@@ -33,6 +47,7 @@ impl Summary {
             max_timestamp: Moment::MIN,
             first_append: Moment::MAX,
             last_append: Moment::MIN,
+            cleaned: None,
         }
     }
 
@@ -41,11 +56,32 @@ impl Summary {
     }
 
     pub fn size(&self) -> usize {
-        self.end.bytes_since(self.start) as usize
+        self.cleaned.map_or(self.span() as usize, |cleaned| cleaned.size)
+    }
+
+    /// The bytes that were appended in its range.
+    pub fn span(&self) -> u64 {
+        self.end.bytes_since(self.start)
+    }
+
+    /// The bytes that compaction saved. A rewrite can also add a few.
+    pub fn saved(&self) -> i64 {
+        self.span() as i64 - self.size() as i64
+    }
+
+    pub fn stem(&self) -> Stem {
+        let cleaned =
+            |Cleaned { generation, .. }| Stem { base: self.base(), generation, span: self.span() };
+        self.cleaned.map_or(Stem::plain(self.base()), cleaned)
     }
 
     pub fn is_empty(&self) -> bool {
         self.start == self.end
+    }
+
+    /// As in Kafka, a segment's age is that of its newest record, if its records have timestamps.
+    pub fn newest(&self) -> Moment {
+        if self.max_timestamp < Moment::ZERO { self.last_append } else { self.max_timestamp }
     }
 
     pub fn note_append(&mut self, at: Moment) {
@@ -87,14 +123,20 @@ impl Active {
     pub fn scan(
         &mut self,
         file: &[u8],
+        stem: Stem,
         at: Moment,
         history: &mut History,
     ) -> Result<(), BatchError> {
+        if stem.is_cleaned() {
+            // Whatever was open before it has ended, though its marker may be gone.
+            history.producers.end_transactions();
+        }
         for batch in batch::split(file.get(self.summary.size()..).ok_or(BatchError::Truncated)?) {
             let batch = batch?;
             batch.verify()?;
             // The checksum covers neither the offset nor the epoch.
-            let in_place = batch.header.base_offset() == self.summary.end.offset
+            let (base, expected) = (batch.header.base_offset(), self.summary.end.offset);
+            let in_place = (base == expected || (stem.is_cleaned() && base > expected))
                 && batch.header.leader_epoch() >= history.epochs.latest();
             if !in_place {
                 return Err(BatchError::Invalid("the batch does not follow the one before it"));
@@ -102,7 +144,18 @@ impl Active {
             history.apply(at, batch, self.summary.end);
             self.push(at, batch.header);
         }
+        if stem.is_cleaned() {
+            self.finish_cleaning(stem, stem.base, Moment::MAX);
+        }
         Ok(())
+    }
+
+    /// Turns a segment that was put together from what compaction kept into the one that `stem` names.
+    pub fn finish_cleaning(&mut self, stem: Stem, until: Offset, horizon: Moment) {
+        let summary = &mut self.summary;
+        summary.cleaned =
+            Some(Cleaned { generation: stem.generation, size: summary.size(), until, horizon });
+        summary.end.bytes = summary.start.bytes + stem.span;
     }
 }
 

@@ -51,6 +51,16 @@ impl Sidecar {
         }
     }
 
+    /// For a segment that replaces this one and maybe some before it, and so ends in the same history.
+    pub fn replaced_by(self, segment: Active, aborts: Aborts) -> Self {
+        Self {
+            summary: segment.summary,
+            index: segment.index.0.into(),
+            history: self.history,
+            aborts,
+        }
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let parts: [&[u8]; 3] =
             [&self.index, &self.history, &format::serialize(&self.aborts, Vec::new())];

@@ -1,6 +1,8 @@
 //! Storage as a whole, on a simulated disk, with each commit and checkpoint taken by hand.
 
+mod compaction;
 mod faults;
+mod keyed;
 mod power_cuts;
 mod reading;
 pub mod rig;

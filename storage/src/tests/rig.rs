@@ -29,6 +29,7 @@ pub const CONFIG: LogConfig = LogConfig {
     tier_max_lag: Duration::MAX,
     write_caching: false,
     producer_expiration: Duration::MAX,
+    compaction: None,
 };
 
 /// Uploads each sealed segment, and keeps none on disk.
@@ -162,6 +163,10 @@ impl Rig {
         self.drive(async {
             while log.tend_disk().await? {
                 log.tend_bucket().await?;
+            }
+            if log.wants_compaction() {
+                log.compact().await?;
+                log.tend_disk().await?;
             }
             Ok(())
         })

@@ -2,6 +2,7 @@
 //!
 //! They may share a broker, so each uses names of its own and none restarts or reconfigures it.
 
+mod compaction;
 mod compression;
 mod configs;
 mod epochs;

@@ -70,6 +70,12 @@ impl Record {
     pub fn new(value: impl Into<Bytes>) -> Self {
         Self { timestamp: now_ms(), value: Some(value.into()), ..Self::default() }
     }
+
+    /// Without a value, this is a tombstone.
+    pub fn keyed(key: &str, value: Option<&str>) -> Self {
+        let bytes = |text: &str| Bytes::from(text.to_owned());
+        Self { key: Some(bytes(key)), value: value.map(bytes), ..Self::new("") }
+    }
 }
 
 impl Batch {

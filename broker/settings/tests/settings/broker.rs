@@ -76,7 +76,7 @@ fn a_value_that_cannot_work_is_refused() {
         ("default.replication.factor=32768", "from 1 to 32767"),
         ("log.retention.hours=90m", "expected whole hours"),
         ("log.retention.hours=9223372036854775807", "expected whole hours"),
-        ("log.cleanup.policy=compact", "compaction is not supported"),
+        ("log.cleaner.min.cleanable.ratio=NaN", "a number from 0 to 1"),
         ("meter.period.ms=7m", "divides an hour"),
         ("meter.period.ms=0", "from 100ms to 1h"),
         ("queued.max.request.bytes=1MiB", "at least socket.request.max.bytes=104857600"),

@@ -44,7 +44,7 @@ fn a_refusal_says_why() {
         ("segment.bytes", "16383", "from 16KiB to 2147483647"),
         ("segment.bytes", "2GiB", "from 16KiB to 2147483647"),
         ("min.insync.replicas", "1k", "expected a whole number"),
-        ("cleanup.policy", "delete,compact", "compaction is not supported"),
+        ("cleanup.policy", "delete,shred", "expected delete or compact"),
         ("cleanup.policy", "", "expected delete"),
         ("compression.type", "none", "expected producer or uncompressed"),
         ("unclean.leader.election.enable", "true", "expected false"),
@@ -73,6 +73,12 @@ fn a_topic_beats_the_broker_beats_the_default() {
     assert_eq!(
         topic(broker, &["max.message.bytes=100", "message.timestamp.type=LogAppendTime"]),
         TopicSettings {
+            deletes: true,
+            compacts: false,
+            min_dirty_ratio: 0.5,
+            min_compaction_lag: Duration::ZERO,
+            max_compaction_lag: Duration::from_millis(i64::MAX as u64),
+            delete_retention: Duration::from_hours(24),
             segment_bytes: 128 << 20,
             segment_age: Duration::from_hours(2),
             retention: Some(Duration::from_hours(7 * 24)),

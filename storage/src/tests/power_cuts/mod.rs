@@ -1,20 +1,32 @@
 //! Seeded runs of random work, each ended by a power cut and checked against what was promised.
-//!
-//! Every log has one idempotent producer whose sequences equal its offsets. So a record that is
-//! lost, repeated or moved shows as a batch in the wrong place.
+
+mod compacted;
+mod plain;
 
 use std::sync::Arc;
 
 use fastrand::Rng;
 use tierlog_protocol::Offset;
-use tierlog_protocol::batch::{Header, ValidBatch};
+use tierlog_protocol::batch::ValidBatch;
 
-use super::rig::{CONFIG, Rig, START, TIERED, batch_of, spec};
+use super::keyed::RULES;
+use super::rig::{CONFIG, HOUR, Rig, START, TIERED, spec};
 use crate::log::Flush;
-use crate::{AppendError, Fault, LogConfig, ReadError, Retention};
+use crate::{AppendError, Compaction, Fault, LogConfig, ReadError, Retention};
 
 const SEEDS: u64 = 1000;
 const CRASHES_PER_SEED: usize = 3;
+
+const LIMITED: LogConfig =
+    LogConfig { retention: Retention { age: None, bytes: Some(40 << 10) }, ..TIERED };
+/// Its rounds have memory for only half of the keys.
+const COMPACTED: LogConfig = LogConfig {
+    compaction: Some(Compaction { buffer_bytes: 600, ..RULES }),
+    segment_bytes: 4 << 10,
+    ..CONFIG
+};
+const PLAIN_LOGS: &[LogConfig] = &[CONFIG, TIERED, LIMITED];
+const COMPACTED_LOGS: &[LogConfig] = &[COMPACTED];
 
 /// What a log's clients know.
 #[derive(Default)]
@@ -38,11 +50,17 @@ impl Model {
 struct Run {
     rig: Rig,
     random: Rng,
-    models: [Model; 3],
+    models: Vec<Model>,
     topics: u128,
-    /// How often the run reached what the test is meant to cover.
+    reached: Reached,
+}
+
+/// How often runs got to what the test is meant to cover.
+#[derive(Debug, Default)]
+struct Reached {
     wraps: usize,
     lost_tails: usize,
+    compacted_records: usize,
 }
 
 /// The power went.
@@ -56,18 +74,10 @@ impl From<Fault> for Interrupted {
 }
 
 impl Run {
-    fn new(seed: u64) -> Self {
-        let limited =
-            LogConfig { retention: Retention { age: None, bytes: Some(40 << 10) }, ..TIERED };
-        let rig = Rig::new(&[CONFIG, TIERED, limited]);
-        Self {
-            rig,
-            random: Rng::with_seed(seed),
-            models: Default::default(),
-            topics: 3,
-            wraps: 0,
-            lost_tails: 0,
-        }
+    fn new(seed: u64, configs: &[LogConfig], reached: Reached) -> Self {
+        let models = configs.iter().map(|_| Model::default()).collect();
+        let (random, topics) = (Rng::with_seed(seed), configs.len() as u128);
+        Self { rig: Rig::new(configs), random, models, topics, reached }
     }
 
     /// Works until the fuse blows, crashes, and checks what is left. The last crash cuts the power.
@@ -78,7 +88,7 @@ impl Run {
         }
         assert!(self.rig.disk.machine().off, "a step failed while the power was on");
         let cursor = self.rig.storage().shared.journal.cursor();
-        self.wraps += usize::from(cursor.written > cursor.capacity);
+        self.reached.wraps += usize::from(cursor.written > cursor.capacity);
 
         // Recovery itself may be cut short, any number of times.
         loop {
@@ -95,13 +105,13 @@ impl Run {
             }
         }
         self.rig.disk.restart();
-        (0..3).try_for_each(|number| {
+        (0..self.models.len()).try_for_each(|number| {
             self.check(number).map_err(|broken| format!("log {number}: {broken}"))
         })
     }
 
     fn step(&mut self) -> Result<(), Interrupted> {
-        let number = self.random.usize(..3);
+        let number = self.random.usize(..self.models.len());
         match self.random.u8(..100) {
             // acks=0 and acks=1 do not wait, and so leave their commit to a later step.
             0..35 => self.append(number)?,
@@ -112,7 +122,10 @@ impl Run {
             60..72 => drop(self.rig.commit()?),
             72..75 => self.rig.storage().checkpoint(Flush::Journaled)?,
             75..78 => self.rig.storage().checkpoint(Flush::Everything)?,
-            78..90 => self.rig.tend(number)?,
+            78..90 => {
+                self.rig.clock.advance(HOUR / 3);
+                self.rig.tend(number)?;
+            }
             90..95 => self.delete_records(number)?,
             95..99 => Arc::make_mut(&mut self.rig.specs[number].config).write_caching ^= true,
             _ => self.replace_topic(number)?,
@@ -122,17 +135,20 @@ impl Run {
 
     fn append(&mut self, number: usize) -> Result<(), Interrupted> {
         let model = &mut self.models[number];
-        let size = [10, 300, 3000, 25_000][self.random.usize(..4)];
-        let mut batch = batch_of(
-            model.end().get() as i32,
-            self.random.usize(1..4),
-            self.random.usize(..size),
-            START,
-        );
+        let next_batch = match self.rig.specs[number].config.compaction {
+            Some(_) => compacted::next_batch,
+            None => plain::next_batch,
+        };
+        let mut batch = next_batch(model, &mut self.random);
         batch.stamp(model.end(), self.rig.specs[number].epoch);
         // A write that reports failure may still have reached the disk whole.
         model.sent.push(batch.clone());
-        match self.rig.log(number).append(START, batch) {
+        let (log, marker) = (self.rig.log(number), batch.batch().marker());
+        let appended = match marker {
+            Some(marker) => log.append_marker(START, marker, false),
+            None => log.append(START, batch),
+        };
+        match appended {
             Ok(appended) => assert_eq!(appended.end, model.end()),
             Err(AppendError::Fault(fault)) => return Err(fault.into()),
             Err(error) => panic!("{error}"),
@@ -179,64 +195,63 @@ impl Run {
         let (log, model) = (self.rig.log(number), &mut self.models[number]);
         let status = log.status().map_err(|fault| fault.to_string())?;
         let (start, end) = (status.watermarks.start, status.end);
-        let require = |holds: bool, promise: &str| {
-            holds.then_some(()).ok_or(format!("{promise} (it spans {start}..{end})"))
-        };
         require(model.promised <= end, "acknowledged records were lost")?;
         require(model.start <= start, "deleted records came back")?;
         let has_retention = self.rig.specs[number].config.retention != Retention::FOREVER;
         require(has_retention || start <= model.asked_start, "records were deleted unasked")?;
 
-        self.lost_tails += usize::from(end < model.end());
+        self.reached.lost_tails += usize::from(end < model.end());
         model.sent.retain(|batch| batch.header().end_offset() <= end);
         require(model.end() == end, "the log ends within a batch, or beyond what was sent")?;
-        let expected = model.sent.iter().filter(|batch| start < batch.header().end_offset());
-        let found = self.rig.batches(number).map_err(|error| error.to_string())?;
-        require(
-            found.iter().eq(&expected.map(|batch| batch.parts().concat()).collect::<Vec<_>>()),
-            "the batches differ",
-        )?;
-
-        // The producer never heard of its last batches, and sends them again.
-        for batch in model.sent.iter().rev().take(5) {
-            let retried = log.append(START, batch.clone()).map_err(|error| error.to_string())?;
-            require(
-                retried.base == Header::base_offset(batch.header()),
-                "a retry was stored twice",
-            )?;
-        }
         (model.promised, model.start, model.journaled) = (end, start, Vec::new());
-        Ok(())
+        match self.rig.specs[number].config.compaction {
+            Some(_) => compacted::check(model, &self.rig, number)
+                .map(|removed| self.reached.compacted_records += removed),
+            None => plain::check(model, &self.rig, number),
+        }
     }
 }
 
-fn play(seed: u64, ignored_syncs: Option<&'static str>) -> Result<Run, String> {
-    let mut run = Run::new(seed);
-    run.rig.disk.machine().ignored_syncs = ignored_syncs;
-    for crash in 1..=CRASHES_PER_SEED {
-        run.live_and_die(crash == CRASHES_PER_SEED)
-            .map_err(|broken| format!("seed {seed}, crash {crash}: {broken}"))?;
-    }
-    Ok(run)
+fn require(holds: bool, promise: &str) -> Result<(), String> {
+    holds.then_some(()).ok_or(promise.to_owned())
+}
+
+/// The producer never heard of a batch, and sends it again.
+fn retry(rig: &Rig, number: usize, batch: &ValidBatch) -> Result<(), String> {
+    let retried =
+        rig.log(number).append(START, batch.clone()).map_err(|error| error.to_string())?;
+    require(retried.base == batch.header().base_offset(), "a retry was stored twice")
+}
+
+/// Plays every seed, up to the first that breaks a promise.
+fn play(configs: &[LogConfig], ignored_syncs: Option<&'static str>) -> Result<Reached, String> {
+    (0..SEEDS).try_fold(Reached::default(), |reached, seed| {
+        let mut run = Run::new(seed, configs, reached);
+        run.rig.disk.machine().ignored_syncs = ignored_syncs;
+        for crash in 1..=CRASHES_PER_SEED {
+            run.live_and_die(crash == CRASHES_PER_SEED)
+                .map_err(|broken| format!("seed {seed}, crash {crash}: {broken}"))?;
+        }
+        Ok(run.reached)
+    })
 }
 
 #[test]
 fn nothing_acknowledged_is_lost_or_repeated_by_a_power_cut() {
-    let (mut wraps, mut lost_tails) = (0, 0);
-    for seed in 0..SEEDS {
-        let run = play(seed, None).unwrap_or_else(|broken| panic!("{broken}"));
-        (wraps, lost_tails) = (wraps + run.wraps, lost_tails + run.lost_tails);
-    }
-    assert!(
-        wraps > 1000 && lost_tails > 1000,
-        "too tame: {wraps} journals wrapped, {lost_tails} tails were lost"
-    );
+    let reached = play(PLAIN_LOGS, None).unwrap();
+    assert!(reached.wraps > 1000 && reached.lost_tails > 1000, "too tame: {reached:?}");
+}
+
+#[test]
+fn transactions_and_compaction_survive_a_power_cut() {
+    let reached = play(COMPACTED_LOGS, None).unwrap();
+    assert!(reached.compacted_records > 5000 && reached.lost_tails > 300, "too tame: {reached:?}");
 }
 
 #[test]
 fn the_power_cuts_notice_a_missing_sync() {
     for file in ["journal", ".log", "checkpoint.new"] {
-        let caught = (0..SEEDS).any(|seed| play(seed, Some(file)).is_err());
-        assert!(caught, "no seed failed without the sync of {file}");
+        assert!(play(PLAIN_LOGS, Some(file)).is_err(), "no seed missed the sync of {file}");
     }
+    assert!(play(COMPACTED_LOGS, Some("cleaning")).is_err(), "no seed missed a draft's sync");
 }
