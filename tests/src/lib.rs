@@ -34,7 +34,7 @@ pub mod prelude {
     pub use crate::batch::{Batch, Codec, Producer, Record};
     pub use crate::broker::Broker;
     pub use crate::client::{Answer, Client, batches_of, only, outcome, produced};
-    pub use crate::group::{Committed, Group, Member};
+    pub use crate::group::{Committed, Consumer, Group, Member};
     pub use crate::request::{self, Settings, text};
     pub use crate::target::Target;
     pub use crate::time::{eventually, now_ms, wait_for, wait_until};

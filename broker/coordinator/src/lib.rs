@@ -9,6 +9,7 @@
 
 pub mod groups;
 mod machine;
+mod pattern;
 mod placement;
 mod step;
 mod text;
@@ -16,7 +17,8 @@ mod timetable;
 pub mod transactions;
 mod wire;
 
-pub use machine::{Machine, Record, Topic, Topics};
+pub use machine::{Machine, Pace, Record, Topic, Topics};
+pub use pattern::{Pattern, PatternError};
 pub use placement::partition_for;
 pub use step::{Effects, Reply, Step, Waiter};
 pub use text::Text;

@@ -1,5 +1,7 @@
 //! The contract between a coordinator's logic and the runtime that drives it.
 
+use std::time::Duration;
+
 use tierlog_protocol::batch::{Outcome, ProducerId};
 use tierlog_protocol::{Moment, TopicId};
 
@@ -52,9 +54,22 @@ pub trait Record: Sized + Send {
     fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Self, FormatError>;
 }
 
-/// The topics that exist, as of one version of the cluster's metadata.
+/// The topics that exist and the groups' settings, as of one version of the cluster's metadata.
 pub trait Topics: Send + Sync {
     fn find(&self, name: &str) -> Option<Topic>;
+
+    fn names(&self) -> Box<dyn Iterator<Item = &str> + '_>;
+
+    fn pace_of(&self, _group: &str) -> Pace {
+        Pace::default()
+    }
+}
+
+/// What an operator has set on one group, in place of the broker's settings.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pace {
+    pub session_timeout: Option<Duration>,
+    pub heartbeat_interval: Option<Duration>,
 }
 
 /// What a coordinator needs to know of a topic.

@@ -37,6 +37,11 @@ impl<R> Step<R> {
         self.topics.find(name)
     }
 
+    /// The same allocation for as long as the metadata is unchanged.
+    pub fn topics(&self) -> &Arc<dyn Topics> {
+        &self.topics
+    }
+
     /// Asks for `record` to be stored. The machine sees it in `apply`, after this step.
     pub fn write(&mut self, record: R) {
         self.effects.records.push(record);

@@ -91,6 +91,42 @@ impl<'a> Reader<'a> {
         Text::new(self.utf8(length)?).ok_or(Malformed)
     }
 
+    pub fn compact_nullable_text(&mut self) -> Result<Option<Text>, FormatError> {
+        let Some(length) = self.varint()?.checked_sub(1) else { return Ok(None) };
+        Text::new(self.utf8(length)?).ok_or(Malformed).map(Some)
+    }
+
+    pub fn nullable_bytes(&mut self) -> Result<Option<&'a [u8]>, FormatError> {
+        match self.i32()? {
+            -1 => Ok(None),
+            length => self.take(length).map(Some),
+        }
+    }
+
+    pub fn compact_bytes(&mut self) -> Result<&'a [u8], FormatError> {
+        let length = self.varint()?.checked_sub(1).ok_or(Malformed)?;
+        self.take(length)
+    }
+
+    /// A null array reads as an empty one.
+    pub fn compact_array<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<T, FormatError>,
+    ) -> Result<Vec<T>, FormatError> {
+        (1..self.varint()?).map(|_| item(self)).collect()
+    }
+
+    /// Reads all of a struct's tagged fields, and returns the one with tag 0.
+    pub fn first_tag(&mut self) -> Result<Option<Self>, FormatError> {
+        let mut first = None;
+        for _ in 0..self.varint()? {
+            if let (0, field) = self.tagged_field()? {
+                first = Some(field);
+            }
+        }
+        Ok(first)
+    }
+
     /// A tag, and a reader of that field alone.
     pub fn tagged_field(&mut self) -> Result<(u32, Self), FormatError> {
         let (tag, length) = (self.varint()?, self.varint()?);
@@ -142,6 +178,28 @@ pub trait Writer: BufMut {
     fn put_compact_text(&mut self, text: &Text) {
         self.put_varint(text.len() + 1);
         self.put_slice(text.as_bytes());
+    }
+
+    fn put_compact_nullable_text(&mut self, text: Option<&Text>) {
+        match text {
+            Some(text) => self.put_compact_text(text),
+            None => self.put_varint(0),
+        }
+    }
+
+    fn put_compact_array<T>(
+        &mut self,
+        items: impl ExactSizeIterator<Item = T>,
+        mut put: impl FnMut(&mut Self, T),
+    ) {
+        self.put_varint(items.len() + 1);
+        items.for_each(|item| put(self, item));
+    }
+
+    /// Ends a struct whose only tagged field, if it has one, has tag 0.
+    fn put_first_tag(&mut self, field: Option<&[u8]>) {
+        self.put_varint(field.iter().len());
+        field.into_iter().for_each(|field| self.put_tagged_field(0, field));
     }
 
     fn put_tagged_field(&mut self, tag: u32, bytes: &[u8]) {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::address::Address;
+use crate::consumer_groups::ConsumerGroups;
 use crate::error::SettingsError;
 use crate::given::{Given, Values};
 use crate::listeners::{self, Listener};
@@ -50,6 +51,7 @@ pub struct Settings {
     pub group_max_session_timeout: Duration,
     pub group_initial_rebalance_delay: Duration,
     pub group_max_size: usize,
+    pub consumer_groups: ConsumerGroups,
 
     pub transaction_partitions: u32,
     pub transaction_segment_bytes: u32,
@@ -111,6 +113,7 @@ impl Settings {
             group_max_session_timeout: group_max_session_timeout(values)?,
             group_initial_rebalance_delay: values.duration(GROUP_INITIAL_REBALANCE_DELAY),
             group_max_size: values.number(GROUP_MAX_SIZE) as usize,
+            consumer_groups: ConsumerGroups::read(values)?,
 
             transaction_partitions: values.number(TRANSACTION_PARTITIONS) as u32,
             transaction_segment_bytes: values.number(TRANSACTION_SEGMENT_BYTES) as u32,

@@ -29,6 +29,7 @@ pub struct Synonym {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Topic,
+    Group,
     DynamicBroker,
     DynamicShared,
     StaticBroker,
@@ -66,6 +67,12 @@ impl Settings {
         let values = self.given.for_topic(overrides);
         table::TOPIC.iter().map(|setting| describe(values, setting, setting.name)).collect()
     }
+
+    /// Every group setting, defaults included.
+    pub fn describe_group(&self, overrides: &Overrides) -> Vec<Described> {
+        let values = self.given.for_topic(overrides);
+        table::GROUP.iter().map(|setting| describe(values, setting, setting.name)).collect()
+    }
 }
 
 fn describe(values: Values<'_>, setting: &Setting, name: &'static str) -> Described {
@@ -83,14 +90,15 @@ fn describe(values: Values<'_>, setting: &Setting, name: &'static str) -> Descri
 }
 
 fn synonyms(values: Values<'_>, setting: &Setting) -> Vec<Synonym> {
-    let topic = values.overridden(setting).map(|value| (setting.name, value));
+    let owner = table::by_topic_key(setting.name).map_or(Source::Group, |_| Source::Topic);
+    let overridden = values.overridden(setting).map(|value| (setting.name, value));
     let broker = values.given.winner(setting).map(|winner| (winner.key, winner.canonical.clone()));
     let first_key = setting.keys.first().copied();
     let [own, shared] = values.dynamic(setting).map(|value| first_key.zip(value));
     let default = first_key.zip(setting.shape.default());
 
     let levels = [
-        (Source::Topic, topic),
+        (owner, overridden),
         (Source::DynamicBroker, own),
         (Source::DynamicShared, shared),
         (Source::StaticBroker, broker),

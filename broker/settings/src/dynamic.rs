@@ -27,9 +27,7 @@ impl Settings {
 pub fn check_dynamic_setting(key: &str, value: &str) -> Result<String, SettingsError> {
     let refuse =
         |reason| SettingsError::new(format_args!("{}={}", Excerpt(key), Excerpt(value)), reason);
-    let shape = &by_key(key).ok_or_else(|| refuse(refusal(key)))?.shape;
-    (shape.canonical(key, value.trim()))
-        .ok_or_else(|| refuse(format!("expected {}", shape.expected(key))))
+    by_key(key).ok_or_else(|| refuse(refusal(key)))?.check(key, value)
 }
 
 pub fn is_dynamic_setting(key: &str) -> bool {

@@ -8,6 +8,7 @@
 
 mod address;
 mod broker;
+mod consumer_groups;
 mod describe;
 mod dynamic;
 mod error;
@@ -26,6 +27,7 @@ mod topic;
 
 pub use address::Address;
 pub use broker::Settings;
+pub use consumer_groups::{ConsumerGroups, GroupSettings, check_group_setting};
 pub use describe::{Described, Source, Synonym};
 pub use dynamic::{Dynamic, check_dynamic_setting};
 pub use error::SettingsError;

@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use crate::number::Unit;
-use crate::table::{BROKER, Setting, TOPIC};
+use crate::table::{BROKER, GROUP, Setting, TOPIC};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
 const MARKER: &str = "<!-- The rest of this page is generated. -->\n";
@@ -14,7 +14,8 @@ fn the_manual_is_current() {
     let (prose, _) = page.split_once(MARKER).unwrap();
     let broker = section("Broker settings", BROKER);
     let topic = section("Topic settings", TOPIC);
-    let current = format!("{prose}{MARKER}{broker}{topic}");
+    let group = section("Group settings", GROUP);
+    let current = format!("{prose}{MARKER}{broker}{topic}{group}");
 
     if env::var_os("UPDATE_DOCS").is_some() {
         fs::write(PATH, current).unwrap();

@@ -3,6 +3,7 @@
 //! To add one, write its row here, read it in `broker.rs` or `topic.rs`, and regenerate the manual:
 //! `UPDATE_DOCS=1 cargo test -p tierlog-settings`.
 
+use crate::error::{Excerpt, SettingsError};
 use crate::number::{DAY, GIB, HOUR, KIB, MIB, MINUTE, Number, SECOND};
 use crate::shape::{Choice, Kind, Ratio, Shape, Switch, Text};
 
@@ -19,10 +20,18 @@ impl Setting {
     pub fn doc(&self) -> &'static str {
         self.doc.trim_start()
     }
+
+    /// The canonical form of what a client gave for `key`.
+    pub fn check(&self, key: &str, value: &str) -> Result<String, SettingsError> {
+        self.shape.canonical(key, value.trim()).ok_or_else(|| {
+            let reason = format!("expected {}", self.shape.expected(key));
+            SettingsError::new(format_args!("{key}={}", Excerpt(value)), reason)
+        })
+    }
 }
 
 pub fn all() -> impl Iterator<Item = &'static Setting> {
-    BROKER.iter().chain(TOPIC).copied()
+    BROKER.iter().chain(GROUP).chain(TOPIC).copied()
 }
 
 pub fn by_broker_key(key: &str) -> Option<&'static Setting> {
@@ -160,8 +169,35 @@ rows! { BROKER:
     GROUP_INITIAL_REBALANCE_DELAY "group.initial.rebalance.delay.ms": Number =
         Number::int(3 * SECOND);
 
-    /// The most members that a group may have.
+    /// The most members that a classic group may have.
     GROUP_MAX_SIZE "group.max.size": Number = Number::int(INT_MAX).min(1);
+
+    /// The shortest `consumer.session.timeout.ms` that can be set on a group.
+    CONSUMER_MIN_SESSION "group.consumer.min.session.timeout.ms": Number =
+        Number::int(45 * SECOND).min(1);
+
+    /// The longest `consumer.session.timeout.ms` that can be set on a group.
+    CONSUMER_MAX_SESSION "group.consumer.max.session.timeout.ms": Number =
+        Number::int(MINUTE).min(1);
+
+    /// The shortest `consumer.heartbeat.interval.ms` that can be set on a group.
+    CONSUMER_MIN_HEARTBEAT "group.consumer.min.heartbeat.interval.ms": Number =
+        Number::int(5 * SECOND).min(1);
+
+    /// The longest `consumer.heartbeat.interval.ms` that can be set on a group.
+    CONSUMER_MAX_HEARTBEAT "group.consumer.max.heartbeat.interval.ms": Number =
+        Number::int(15 * SECOND).min(1);
+
+    /// The most members that a consumer group may have.
+    CONSUMER_MAX_SIZE "group.consumer.max.size": Number = Number::int(INT_MAX).min(1);
+
+    /// The assignors that a consumer group's members may ask for. The first is the default.
+    CONSUMER_ASSIGNORS "group.consumer.assignors": Text =
+        Text::list("uniform, range or both").or("uniform,range");
+
+    /// Which way a group that has members may change between the classic and consumer protocols.
+    CONSUMER_MIGRATION_POLICY "group.consumer.migration.policy": Choice =
+        Choice::of(Kind::String, &["bidirectional", "upgrade", "downgrade", "disabled"]);
 
     /// The partitions of the topic that holds transactions; fixed at first start.
     TRANSACTION_PARTITIONS "transaction.state.log.num.partitions": Number =
@@ -192,6 +228,16 @@ rows! { BROKER:
 
     /// The bytes of memory for the keys of a round of compaction.
     CLEANER_BUFFER "log.cleaner.dedupe.buffer.size": Number = Number::long(128 * MIB).min(KIB);
+}
+
+rows! { GROUP:
+    /// How long a member with `group.protocol=consumer` may go without a heartbeat.
+    CONSUMER_SESSION_TIMEOUT "consumer.session.timeout.ms" ["group.consumer.session.timeout.ms"]:
+        Number = Number::int(45 * SECOND).min(1);
+
+    /// How often such a member sends a heartbeat, which is also how it learns of a rebalance.
+    CONSUMER_HEARTBEAT_INTERVAL "consumer.heartbeat.interval.ms"
+        ["group.consumer.heartbeat.interval.ms"]: Number = Number::int(5 * SECOND).min(1);
 }
 
 rows! { TOPIC:

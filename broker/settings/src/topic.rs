@@ -98,9 +98,7 @@ fn codec(name: &str) -> Option<Codec> {
 pub fn check_topic_setting(key: &str, value: &str) -> Result<String, SettingsError> {
     let refuse =
         |reason| SettingsError::new(format_args!("{}={}", Excerpt(key), Excerpt(value)), reason);
-    let shape = &table::by_topic_key(key).ok_or_else(|| refuse(strays::topic_refusal(key)))?.shape;
-    (shape.canonical(key, value.trim()))
-        .ok_or_else(|| refuse(format!("expected {}", shape.expected(key))))
+    table::by_topic_key(key).ok_or_else(|| refuse(strays::topic_refusal(key)))?.check(key, value)
 }
 
 /// The type of a topic setting, or `None` if there is no such setting.

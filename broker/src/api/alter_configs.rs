@@ -1,4 +1,4 @@
-//! AlterConfigs replaces all of what was set on a topic or, at run time, on a broker.
+//! AlterConfigs replaces all of what was set on a topic, a group or, at run time, on a broker.
 //! Settings that are left out return to their defaults.
 
 use kafka_protocol::messages::alter_configs_request::AlterConfigsResource;

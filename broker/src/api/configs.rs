@@ -1,8 +1,11 @@
 //! What the requests about settings share.
 
 use kafka_protocol::protocol::StrBytes;
+use tierlog_coordinator::Text;
 use tierlog_protocol::ErrorCode;
-use tierlog_settings::{Overrides, Source, check_dynamic_setting, check_topic_setting};
+use tierlog_settings::{
+    Overrides, Source, check_dynamic_setting, check_group_setting, check_topic_setting,
+};
 
 use crate::broker::{Broker, Intent};
 use crate::internal;
@@ -16,11 +19,13 @@ pub enum Resource<'a> {
     ThisBroker,
     /// What was set at run time for all brokers.
     AllBrokers,
+    Group(&'a str),
 }
 
 impl<'a> Resource<'a> {
     pub const TOPIC: i8 = 2;
     pub const BROKER: i8 = 4;
+    pub const GROUP: i8 = 32;
 
     pub fn parse(broker: &Broker, kind: i8, name: &'a str) -> Result<Self, Refusal> {
         let message = match (kind, name) {
@@ -28,8 +33,12 @@ impl<'a> Resource<'a> {
             (Self::BROKER, "") => return Ok(Self::AllBrokers),
             (Self::BROKER, id) if id.parse() == Ok(broker.node.0) => return Ok(Self::ThisBroker),
             (Self::BROKER, id) => format!("This is broker {}, and not {id:?}.", broker.node.0),
+            (Self::GROUP, id) if (1..=Text::MAX_BYTES).contains(&id.len()) => {
+                return Ok(Self::Group(id));
+            }
+            (Self::GROUP, _) => format!("A group id has 1 to {} bytes.", Text::MAX_BYTES),
             _ => format!(
-                "Tierlog has settings for topics and brokers, and none for resources of type {kind}."
+                "Tierlog has settings for topics, brokers and groups, and none for resources of type {kind}."
             ),
         };
         Err(Refusal::new(ErrorCode::InvalidRequest, message))
@@ -51,6 +60,11 @@ impl<'a> Resource<'a> {
                 controller::alter_settings(image, Scope::Broker(broker.node), &edit)
             }
             Self::AllBrokers => controller::alter_settings(image, Scope::AllBrokers, &edit),
+            Self::Group(id) => controller::alter_group(image, id, |own| {
+                edit(own)?;
+                let checked = broker.settings.check_group(own);
+                checked.map_err(|error| Refusal::new(ErrorCode::InvalidConfig, error))
+            }),
         };
         broker.change(intent, decide).await
     }
@@ -72,6 +86,7 @@ impl<'a> Resource<'a> {
         })?;
         let (checked, code) = match self {
             Self::Topic(_) => (check_topic_setting(key, value), ErrorCode::InvalidConfig),
+            Self::Group(_) => (check_group_setting(key, value), ErrorCode::InvalidConfig),
             _ => (check_dynamic_setting(key, value), ErrorCode::InvalidRequest),
         };
         checked.map_err(|error| Refusal::new(code, error))
@@ -85,5 +100,6 @@ pub fn source_id(source: Source) -> i8 {
         Source::DynamicShared => 3,
         Source::StaticBroker => 4,
         Source::Default => 5,
+        Source::Group => 8,
     }
 }

@@ -1,5 +1,5 @@
-//! DescribeConfigs lists a topic's or the broker's settings, defaults included. v3 adds each
-//! setting's type and documentation.
+//! DescribeConfigs lists the settings of a topic, a group or the broker, defaults included. v3 adds
+//! each setting's type and documentation.
 
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::{
@@ -12,7 +12,7 @@ use tierlog_settings::{Described, Kind, Settings, Synonym};
 use super::configs::{Resource, source_id};
 use super::{Call, wire};
 use crate::broker::Broker;
-use crate::metadata::controller;
+use crate::metadata::{Scope, controller};
 use crate::refusal::Refusal;
 
 /// A few bytes ask for each resource, and its answer takes thousands.
@@ -59,6 +59,9 @@ fn describe(
         }
         Resource::ThisBroker => settings.describe(),
         Resource::AllBrokers => settings.describe_shared(),
+        Resource::Group(id) => {
+            settings.describe_group(&broker.metadata.image().settings(Scope::Group(id)))
+        }
     })
 }
 

@@ -13,16 +13,13 @@ use tierlog_protocol::ErrorCode;
 
 use super::{Call, wire};
 
-/// Read, delete, describe, describe configs and alter configs.
-const ALL_GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
-
 pub async fn handle(call: &Call<'_>, request: DescribeGroupsRequest) -> DescribeGroupsResponse {
     let (mut groups, mut seen) = (Vec::new(), HashSet::new());
     for group in request.groups {
         if seen.insert(group.clone()) {
             let answer = answer(call, &group).await;
             let with_operations = request.include_authorized_operations && answer.error_code == 0;
-            let operations = wire::operations(with_operations, ALL_GROUP_OPERATIONS);
+            let operations = wire::operations(with_operations, wire::ALL_GROUP_OPERATIONS);
             groups.push(answer.with_group_id(group).with_authorized_operations(operations));
         }
     }
@@ -35,7 +32,7 @@ async fn answer(call: &Call<'_>, group: &str) -> DescribedGroup {
         Ok(description) => described(description),
         Err(ErrorCode::GroupIdNotFound) if call.version < 6 => dead,
         Err(error @ ErrorCode::GroupIdNotFound) => {
-            let message = wire::text(format_args!("The group {group:.255} does not exist."));
+            let message = wire::text(format_args!("There is no classic group {group:.255}."));
             dead.with_error_code(error.code()).with_error_message(Some(message))
         }
         Err(error) => DescribedGroup::default().with_error_code(error.code()),

@@ -1,5 +1,5 @@
-//! IncrementalAlterConfigs sets or unsets some settings of a topic or a broker, or edits those that
-//! are lists.
+//! IncrementalAlterConfigs sets or unsets some settings of a topic, a group or a broker, or edits
+//! those that are lists.
 
 use kafka_protocol::messages::incremental_alter_configs_request::AlterableConfig;
 use kafka_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
@@ -84,6 +84,7 @@ fn list(
     let described = match target {
         Resource::Topic(_) => broker.settings_now().describe_topic(own),
         Resource::ThisBroker => broker.settings_now().describe(),
+        Resource::Group(_) => broker.settings.describe_group(own),
         Resource::AllBrokers => {
             let shared = Dynamic { shared: own.clone(), ..Dynamic::default() };
             broker.settings.with_dynamic(shared).describe()

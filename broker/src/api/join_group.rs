@@ -31,8 +31,7 @@ async fn join(call: &Call<'_>, request: &JoinGroupRequest) -> Result<JoinOutcome
     let session_timeout =
         timeout(request.session_timeout_ms).map_err(|_| ErrorCode::InvalidSessionTimeout)?;
     let client_id = String::from_utf8_lossy(&call.client_id);
-    // The slash is how Java prints an address, and tools expect it.
-    let client_host = format!("/{}", call.peer.address.ip().to_canonical());
+    let client_host = wire::host(call.peer);
     let join = JoinRequest {
         group: &request.group_id,
         caller: wire::caller(&request.member_id, &request.group_instance_id),

@@ -8,8 +8,8 @@ use tierlog_protocol::ErrorCode;
 use super::configs::Resource;
 use super::{Call, wire};
 
-/// Loggers, client metrics and groups have settings in Kafka, and none here.
-const TYPES_WITHOUT_SETTINGS: [i8; 3] = [8, 16, 32];
+/// Loggers and client metrics have settings in Kafka, and none here.
+const TYPES_WITHOUT_SETTINGS: [i8; 2] = [8, 16];
 
 pub async fn handle(
     call: &Call<'_>,
@@ -17,7 +17,8 @@ pub async fn handle(
 ) -> ListConfigResourcesResponse {
     let (types, mut response) = (request.resource_types, ListConfigResourcesResponse::default());
     let is_known = |kind| {
-        [Resource::TOPIC, Resource::BROKER].contains(kind) || TYPES_WITHOUT_SETTINGS.contains(kind)
+        [Resource::TOPIC, Resource::BROKER, Resource::GROUP].contains(kind)
+            || TYPES_WITHOUT_SETTINGS.contains(kind)
     };
     if !types.iter().all(is_known) {
         return response.with_error_code(ErrorCode::UnsupportedVersion.code());
@@ -26,8 +27,12 @@ pub async fn handle(
     if is_wanted(Resource::BROKER) {
         response.config_resources.push(resource(Resource::BROKER, call.broker.node.0));
     }
+    let image = call.broker.metadata.image();
+    if is_wanted(Resource::GROUP) {
+        let groups = image.groups_with_settings().map(|id| resource(Resource::GROUP, id));
+        response.config_resources.extend(groups);
+    }
     if is_wanted(Resource::TOPIC) {
-        let image = call.broker.metadata.image();
         let topics = image.topics().map(|topic| resource(Resource::TOPIC, &topic.name));
         response.config_resources.extend(topics);
     }

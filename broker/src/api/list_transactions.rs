@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kafka_protocol::messages::list_transactions_response::TransactionState;
 use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
-use regex::bytes::{Regex, RegexBuilder};
+use tierlog_coordinator::Pattern;
 use tierlog_coordinator::transactions::{ListFilter, Listing, Phase};
 use tierlog_protocol::ErrorCode;
 use tierlog_protocol::batch::ProducerId;
@@ -14,8 +14,6 @@ use super::{Call, wire};
 
 /// States that Kafka has, and that no id here is ever in.
 const UNUSED_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
-const MAX_PATTERN_BYTES: usize = 4 << 10;
-const MAX_COMPILED_BYTES: usize = 1 << 20;
 
 pub async fn handle(call: &Call<'_>, request: ListTransactionsRequest) -> ListTransactionsResponse {
     let response = ListTransactionsResponse::default();
@@ -33,11 +31,10 @@ async fn list(
     request: &ListTransactionsRequest,
 ) -> Result<Vec<TransactionState>, ErrorCode> {
     let pattern = request.transactional_id_pattern.as_deref().filter(|it| !it.is_empty());
-    let pattern = pattern.map(|it| whole_match(it).ok_or(ErrorCode::InvalidRegularExpression));
+    let pattern = pattern.map(|it| Pattern::new(it).or(Err(ErrorCode::InvalidRegularExpression)));
     let (pattern, filter) = (pattern.transpose()?, filter(call, request));
     let shards = call.broker.transactions.ask_all(|all| all.list(&filter)).await?;
-    let matches =
-        |it: &&Listing| pattern.as_ref().is_none_or(|pattern| pattern.is_match(it.id.as_bytes()));
+    let matches = |it: &&Listing| pattern.as_ref().is_none_or(|pattern| pattern.matches(&it.id));
     Ok(shards.iter().flatten().filter(matches).map(listed).collect())
 }
 
@@ -55,14 +52,6 @@ fn filter(call: &Call<'_>, request: &ListTransactionsRequest) -> ListFilter {
 
 fn phase(name: &str) -> Option<Phase> {
     Phase::ALL.into_iter().find(|phase| phase.name() == name)
-}
-
-fn whole_match(pattern: &str) -> Option<Regex> {
-    let compile =
-        |it: &str| RegexBuilder::new(it).unicode(false).size_limit(MAX_COMPILED_BYTES).build().ok();
-    // It must be valid alone, or its own brackets could close ours.
-    Some(pattern).filter(|it| it.len() <= MAX_PATTERN_BYTES).and_then(compile)?;
-    compile(&format!("^(?:{pattern})$"))
 }
 
 fn listed(listing: &Listing) -> TransactionState {

@@ -6,6 +6,8 @@ mod alter_configs;
 mod api_versions;
 mod clearance;
 mod configs;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
 mod create_partitions;
 mod create_topics;
 mod delete_groups;

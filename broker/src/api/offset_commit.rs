@@ -1,5 +1,6 @@
 //! OffsetCommit stores how far a group has read. v2-4 let the client choose the retention, v6 adds
-//! leader epochs, v7 static members, and v9 an error for a group that does not exist.
+//! leader epochs, v7 static members, and v9 member epochs and an error for a group that does not
+//! exist.
 
 use std::time::Duration;
 
@@ -37,6 +38,7 @@ async fn commit(call: &Call<'_>, request: &OffsetCommitRequest) -> Vec<Result<()
         group: &request.group_id,
         caller: wire::caller(&request.member_id, &request.group_instance_id),
         generation: request.generation_id_or_member_epoch,
+        knows_member_epochs: call.version >= 9,
         retention: request.retention_time_ms.try_into().ok().map(Duration::from_millis),
         partitions: request.topics.iter().flat_map(partitions).collect(),
     };

@@ -1,6 +1,7 @@
 //! OffsetFetch reads a group's offsets back. v2 can ask for all of them and moves the error from
 //! the partitions to the top, v5 adds leader epochs, v7 can refuse an offset that an open
-//! transaction may change, and v8 asks about several groups.
+//! transaction may change, v8 asks about several groups, and v9 names the member of a consumer
+//! group that asks.
 //!
 //! A group or a stored offset is answered once, however often it is named. Otherwise four bytes of
 //! request could call up kilobytes of metadata, a million times over.
@@ -42,7 +43,8 @@ async fn answer_group(
     let wanted = asked
         .topics
         .map(|topics| topics.into_iter().map(|it| (it.name, it.partition_indexes)).collect());
-    let topics = fetch(call, &asked.group_id, wanted.as_ref(), require_stable).await;
+    let member = (asked.member_id.as_deref(), asked.member_epoch);
+    let topics = fetch(call, &asked.group_id, member, wanted.as_ref(), require_stable).await;
     let answer = OffsetFetchResponseGroup::default().with_group_id(asked.group_id);
     match topics {
         Ok(topics) => answer.with_topics(topics),
@@ -54,17 +56,21 @@ async fn answer_one_group(call: &Call<'_>, asked: OffsetFetchRequest) -> OffsetF
     let wanted = asked
         .topics
         .map(|topics| topics.into_iter().map(|it| (it.name, it.partition_indexes)).collect());
-    let topics = match fetch(call, &asked.group_id, wanted.as_ref(), asked.require_stable).await {
-        Ok(topics) => topics,
-        Err(error) if call.version >= 2 => {
-            return OffsetFetchResponse::default().with_error_code(error.code());
-        }
-        Err(error) => {
-            let refused = |index| partition(index, None).with_error_code(error.code());
-            let topics = wanted.into_iter().flatten();
-            topics.map(|(name, indexes)| topic(name, indexes.into_iter().map(refused))).collect()
-        }
-    };
+    let topics =
+        match fetch(call, &asked.group_id, (None, -1), wanted.as_ref(), asked.require_stable).await
+        {
+            Ok(topics) => topics,
+            Err(error) if call.version >= 2 => {
+                return OffsetFetchResponse::default().with_error_code(error.code());
+            }
+            Err(error) => {
+                let refused = |index| partition(index, None).with_error_code(error.code());
+                let topics = wanted.into_iter().flatten();
+                topics
+                    .map(|(name, indexes)| topic(name, indexes.into_iter().map(refused)))
+                    .collect()
+            }
+        };
     OffsetFetchResponse::default().with_topics(topics.into_iter().map(in_old_layout).collect())
 }
 
@@ -72,6 +78,7 @@ async fn answer_one_group(call: &Call<'_>, asked: OffsetFetchRequest) -> OffsetF
 async fn fetch(
     call: &Call<'_>,
     group: &str,
+    (member, epoch): (Option<&str>, i32),
     wanted: Option<&Wanted>,
     require_stable: bool,
 ) -> Result<Vec<OffsetFetchResponseTopics>, ErrorCode> {
@@ -82,7 +89,11 @@ async fn fetch(
         }
         topics
     };
-    call.broker.groups.ask(group, |groups, step| Ok(read(groups.offsets(step, group)))).await
+    let answer = call.broker.groups.ask(group, |groups, step| {
+        groups.admit_fetch(group, member, epoch)?;
+        Ok(read(groups.offsets(step, group)))
+    });
+    answer.await
 }
 
 fn all(offsets: OffsetsView) -> Vec<OffsetFetchResponseTopics> {

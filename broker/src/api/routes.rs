@@ -108,6 +108,8 @@ pub static ROUTES: &[Route] = &[
     route!(DescribeProducersRequest, describe_producers, Serial),
     route!(DescribeTransactionsRequest, describe_transactions, Serial),
     route!(ListTransactionsRequest, list_transactions, Serial),
+    route!(ConsumerGroupHeartbeatRequest, consumer_group_heartbeat, Serial),
+    route!(ConsumerGroupDescribeRequest, consumer_group_describe, Serial),
     route!(ListConfigResourcesRequest, list_config_resources, Serial),
     route!(DescribeTopicPartitionsRequest, describe_topic_partitions, Serial),
 ];

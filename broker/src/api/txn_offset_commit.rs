@@ -58,6 +58,7 @@ async fn commit(
         group,
         caller: wire::caller(&request.member_id, &request.group_instance_id),
         generation: request.generation_id,
+        knows_member_epochs: true,
         retention: None,
         partitions: request.topics.iter().flat_map(partitions).collect(),
     };

@@ -1,15 +1,15 @@
 //! Turns the broker's values into the protocol's fields and sentinels, and back.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::hash::Hash;
 use std::time::Duration;
 
 use kafka_protocol::protocol::StrBytes;
-use tierlog_coordinator::groups::Caller;
-use tierlog_protocol::{ErrorCode, LeaderEpoch};
-
+use tierlog_coordinator::groups::{Caller, Partitions};
+use tierlog_protocol::{ErrorCode, LeaderEpoch, TopicId};
 use tierlog_storage::Isolation;
 
+use super::Peer;
 use crate::refusal::Refusal;
 
 /// Stands for the authorized operations that a request did not ask about.
@@ -18,6 +18,8 @@ const OPERATIONS_OMITTED: i32 = i32::MIN;
 pub const ALL_TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
 /// Create, alter, describe, cluster action, describe configs, alter configs and idempotent write.
 pub const ALL_CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+/// Read, delete, describe, describe configs and alter configs.
+pub const ALL_GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
 
 pub fn operations(asked: bool, allowed: i32) -> i32 {
     if asked { allowed } else { OPERATIONS_OMITTED }
@@ -41,6 +43,19 @@ pub fn code(outcome: Result<(), ErrorCode>) -> i16 {
 
 pub fn caller<'a>(member: &'a str, instance: &'a Option<StrBytes>) -> Caller<'a> {
     Caller { member, instance: instance.as_deref() }
+}
+
+/// The slash is how Java prints an address, and tools expect it.
+pub fn host(peer: &Peer) -> String {
+    format!("/{}", peer.address.ip().to_canonical())
+}
+
+pub fn by_topic(partitions: &Partitions) -> impl Iterator<Item = (TopicId, Vec<i32>)> {
+    let mut topics = BTreeMap::<_, Vec<_>>::new();
+    for partition in partitions {
+        topics.entry(partition.topic).or_default().push(partition.index.cast_signed());
+    }
+    topics.into_iter()
 }
 
 pub fn epoch(epoch: Option<LeaderEpoch>) -> i32 {

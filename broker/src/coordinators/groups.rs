@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tierlog_coordinator::groups::{GroupConfig, Groups};
+use tierlog_coordinator::groups::{Assignor, ConsumerConfig, GroupConfig, Groups};
 use tierlog_settings::Settings;
 use tierlog_storage::Storage;
 
@@ -18,6 +18,7 @@ pub fn start(
     metadata: &Metadata,
     catalog: &Catalog,
 ) -> Coordinator<Groups> {
+    let consumer = &settings.consumer_groups;
     let config = GroupConfig {
         session_timeouts: settings.group_min_session_timeout..=settings.group_max_session_timeout,
         initial_rebalance_delay: settings.group_initial_rebalance_delay,
@@ -25,6 +26,14 @@ pub fn start(
         max_offset_metadata: settings.offset_metadata_max_bytes,
         offsets_retention: settings.offsets_retention,
         retention_check_interval: settings.offsets_retention_check_interval,
+        consumer: ConsumerConfig {
+            session_timeout: consumer.session_timeout,
+            heartbeat_interval: consumer.heartbeat_interval,
+            max_size: consumer.max_size,
+            assignors: consumer.assignors.iter().filter_map(|name| Assignor::named(name)).collect(),
+            upgrades: consumer.upgrades,
+            downgrades: consumer.downgrades,
+        },
     };
     let new_machine = Box::new(move || Groups::new(config.clone(), fastrand::u64(..)));
     let context = Context { storage, image: metadata.subscribe(), new_machine };

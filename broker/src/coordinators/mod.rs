@@ -17,14 +17,15 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use tierlog_coordinator::transactions::Producer;
-use tierlog_coordinator::{Machine, Step, Topic, Topics, Waiter, partition_for};
+use tierlog_coordinator::{Machine, Pace, Step, Topic, Topics, Waiter, partition_for};
 use tierlog_protocol::{ErrorCode, LeaderEpoch};
+use tierlog_settings::GroupSettings;
 use tierlog_storage::Storage;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::broker::Broker;
-use crate::metadata::Image;
+use crate::metadata::{Image, Scope};
 use crate::partitions::Catalog;
 use records::Within;
 use shard::Shard;
@@ -191,5 +192,14 @@ impl Topics for Image {
     fn find(&self, name: &str) -> Option<Topic> {
         self.topic(name)
             .map(|topic| Topic { id: topic.id, partitions: topic.partitions.len() as u32 })
+    }
+
+    fn names(&self) -> Box<dyn Iterator<Item = &str> + '_> {
+        Box::new(self.topics().map(|topic| &*topic.name))
+    }
+
+    fn pace_of(&self, group: &str) -> Pace {
+        let own = GroupSettings::read(&self.settings(Scope::Group(group)));
+        Pace { session_timeout: own.session_timeout, heartbeat_interval: own.heartbeat_interval }
     }
 }

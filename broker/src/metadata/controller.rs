@@ -11,6 +11,9 @@ pub const MAX_NAME_BYTES: usize = 249;
 const MAX_TOPIC_PARTITIONS: usize = 100_000;
 const MAX_PARTITIONS: usize = 200_000;
 
+/// Each is in every image of the metadata.
+const MAX_GROUPS_WITH_SETTINGS: usize = 10_000;
+
 /// The writes to commit, and what the caller learns once they are.
 pub type Decision<T> = Result<(Vec<Write>, T), Refusal>;
 
@@ -108,6 +111,20 @@ pub fn alter_settings(
     let mut settings = image.settings(scope);
     edit(&mut settings)?;
     Ok((vec![image.write_settings(scope, &settings)], ()))
+}
+
+/// As [`alter_settings`], for a group that need not exist.
+pub fn alter_group(
+    image: &Image,
+    id: &str,
+    edit: impl FnOnce(&mut Overrides) -> Result<(), Refusal>,
+) -> Decision<()> {
+    let is_new = image.settings(Scope::Group(id)).is_empty();
+    if is_new && image.groups_with_settings().count() >= MAX_GROUPS_WITH_SETTINGS {
+        let message = format!("At most {MAX_GROUPS_WITH_SETTINGS} groups can have settings.");
+        return Err(Refusal::new(ErrorCode::PolicyViolation, message));
+    }
+    alter_settings(image, Scope::Group(id), edit)
 }
 
 /// Gives `topic` `count` partitions, which is more than it has.

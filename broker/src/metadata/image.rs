@@ -6,6 +6,7 @@
 //! | `topics/<name>`         | [`Topic`]     |
 //! | `tombstones/<topic id>` | [`Tombstone`] |
 //! | `settings/<node id>`, `settings/all` | the [`Overrides`] of one broker, or of all |
+//! | `settings/groups/<group id>` | the [`Overrides`] of one group |
 //! | `producer-ids`          | the first id that no broker has reserved |
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ const CLUSTER: &str = "cluster";
 const TOPICS: &str = "topics";
 const TOMBSTONES: &str = "tombstones";
 const SETTINGS: &str = "settings";
+const GROUP_SCOPE: &str = "groups/";
 const PRODUCER_IDS: &str = "producer-ids";
 
 /// What is fixed at the first start.
@@ -57,18 +59,20 @@ pub struct Tombstone {
     pub partitions: u32,
 }
 
-/// Which brokers a dynamic setting is for.
+/// What a dynamic setting is for.
 #[derive(Clone, Copy, Debug)]
-pub enum Scope {
+pub enum Scope<'a> {
     Broker(NodeId),
     AllBrokers,
+    Group(&'a str),
 }
 
-impl Scope {
+impl Scope<'_> {
     fn name(self) -> String {
         match self {
             Self::Broker(node) => node.0.to_string(),
             Self::AllBrokers => "all".into(),
+            Self::Group(id) => format!("{GROUP_SCOPE}{id}"),
         }
     }
 }
@@ -102,6 +106,10 @@ impl Image {
 
     pub fn settings(&self, scope: Scope) -> Overrides {
         self.settings.get(&scope.name()).map(|(_, settings)| settings.clone()).unwrap_or_default()
+    }
+
+    pub fn groups_with_settings(&self) -> impl Iterator<Item = &str> {
+        self.settings.keys().filter_map(|scope| scope.strip_prefix(GROUP_SCOPE))
     }
 
     /// The settings that clients have set and that apply to `node`.
@@ -155,7 +163,7 @@ impl Image {
     pub fn write_settings(&self, scope: Scope, settings: &Overrides) -> Write {
         let name = scope.name();
         let expected = self.settings.get(&name).map(|found| found.0);
-        write(format!("{SETTINGS}/{name}"), expected, Some(settings))
+        write(format!("{SETTINGS}/{name}"), expected, Some(settings).filter(|it| !it.is_empty()))
     }
 
     pub fn write_next_producer_id(&self, next: i64) -> Write {

@@ -87,3 +87,41 @@ fn a_static_members_new_id_and_timeout_are_stored() {
         group.await_state("Empty");
     });
 }
+
+#[test]
+fn a_consumer_group_finishes_a_handover_that_a_restart_interrupted() {
+    across_stop_and_crash(|broker, interrupt| {
+        let mut client = broker.connect();
+        let (topic, mut group) = (client.new_topic(4, &[]), Group::new(&client));
+        let (mut first, mut second) = (group.consumer(&topic), group.consumer(&topic));
+        first.await_share(4);
+        second.heartbeat().unwrap();
+        first.await_share(2);
+        let before = group.describe_consumers();
+
+        (first.client, second.client) = (interrupt(broker), broker.connect());
+        group.reconnect(&first.client);
+        assert_eq!(group.describe_consumers(), before);
+        second.heartbeat().unwrap();
+        assert!(second.owned().is_empty());
+        first.heartbeat().unwrap();
+        second.await_share(2);
+    });
+}
+
+#[test]
+fn a_groups_own_session_timeout_is_stored() {
+    let mut broker = Broker::start(&[
+        ("group.consumer.min.session.timeout.ms", "200"),
+        ("group.consumer.heartbeat.interval.ms", "100"),
+    ]);
+    let mut group = Group::new(&broker.connect());
+    let settings = &[("consumer.session.timeout.ms", "200")];
+    let mut request = request::alter_configs(&group.id.0.clone().into(), settings);
+    request.resources[0].resource_type = request::GROUP_RESOURCE;
+    assert_eq!(only(group.client.call(&request).responses).error_code, 0);
+
+    group.reconnect(&broker.crash());
+    group.consumer(&Topic::absent()).heartbeat().unwrap();
+    eventually(|| group.describe_consumers().unwrap().members.len(), 0);
+}

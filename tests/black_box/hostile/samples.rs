@@ -68,6 +68,8 @@ impl Samples {
             DescribeGroups => request::describe_group(group),
             ListGroups => ListGroupsRequest::default(),
             DeleteGroups => request::delete_group(group),
+            ConsumerGroupHeartbeat => request::consumer_join(&new_group, &unique("member"), topic),
+            ConsumerGroupDescribe => request::describe_consumers(group),
             AddPartitionsToTxn => transactor.add_request(&[partition], version),
             AddOffsetsToTxn => transactor.add_offsets_request(group),
             TxnOffsetCommit => transactor.offset_request(&new_group, partition, 1),

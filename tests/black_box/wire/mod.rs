@@ -5,6 +5,8 @@
 mod compaction;
 mod compression;
 mod configs;
+mod consumer_group_admin;
+mod consumer_groups;
 mod epochs;
 mod fetch;
 mod fetch_sessions;

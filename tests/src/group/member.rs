@@ -28,6 +28,17 @@ pub fn subscription(topic: &str) -> Bytes {
     bytes.into()
 }
 
+/// Some partitions of one topic, in version 0 of the embedded protocol.
+pub fn assignment(topic: &str, partitions: &[i32]) -> Bytes {
+    let subscription = subscription(topic);
+    let (head, no_user_data) = subscription.split_at(subscription.len() - size_of::<i32>());
+    let mut bytes = head.to_vec();
+    bytes.put_i32(partitions.len() as i32);
+    partitions.iter().for_each(|&index| bytes.put_i32(index));
+    bytes.put_slice(no_user_data);
+    bytes.into()
+}
+
 /// A member has a connection of its own, because a join or a sync blocks all behind it.
 #[derive(Debug)]
 pub struct Member {

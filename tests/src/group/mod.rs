@@ -1,15 +1,18 @@
-//! A classic consumer group, seen from outside and driven one request at a time.
+//! A group, seen from outside and driven one request at a time.
 
+mod consumer;
 mod member;
 
+use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup as ConsumerGroup;
 use kafka_protocol::messages::describe_groups_response::DescribedGroup;
 use kafka_protocol::messages::{GroupId, OffsetCommitRequest, OffsetFetchRequest, TopicName};
 
-pub use self::member::{Member, subscription};
+pub use self::consumer::Consumer;
+pub use self::member::{Member, assignment, subscription};
 use crate::client::{Answer, Client, only, outcome};
 use crate::request;
 use crate::time::{eventually, wait_for};
-use crate::topic::{Partition, unique};
+use crate::topic::{Partition, Topic, unique};
 
 /// What a group stores for a partition.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,7 +56,12 @@ impl Group {
         *self = Self::named(self.id.clone(), client);
     }
 
-    /// A consumer that has not joined yet.
+    /// A reader of `topic` that speaks the consumer protocol, and has not joined yet.
+    pub fn consumer(&self, topic: &Topic) -> Consumer {
+        Consumer::new(&self.id, topic, self.client.another())
+    }
+
+    /// A classic member that has not joined yet.
     pub fn member(&self) -> Member {
         Member::new(self.id.clone(), self.client.another())
     }
@@ -84,6 +92,11 @@ impl Group {
 
     pub fn describe(&mut self) -> DescribedGroup {
         only(self.client.call(&request::describe_group(&self.id)).groups)
+    }
+
+    pub fn describe_consumers(&mut self) -> Answer<ConsumerGroup> {
+        let group = only(self.client.call(&request::describe_consumers(&self.id)).groups);
+        outcome(group.error_code).map(|()| group)
     }
 
     pub fn state(&mut self) -> String {

@@ -12,6 +12,7 @@ use super::{Settings, TIMEOUT_MS, text};
 // The kinds of resource that have settings.
 pub const TOPIC_RESOURCE: i8 = 2;
 pub const BROKER_RESOURCE: i8 = 4;
+pub const GROUP_RESOURCE: i8 = 32;
 
 // The operations of IncrementalAlterConfigs.
 pub const SET: i8 = 0;

@@ -1,4 +1,4 @@
-//! Requests about a group that need no membership. [`crate::group::Member`] builds the others.
+//! Requests about a group that need no membership. The members in [`crate::group`] build the others.
 
 use kafka_protocol::messages::offset_commit_request::{
     OffsetCommitRequestPartition, OffsetCommitRequestTopic,
@@ -10,6 +10,7 @@ use kafka_protocol::messages::offset_fetch_request::{
     OffsetFetchRequestGroup, OffsetFetchRequestTopic, OffsetFetchRequestTopics,
 };
 use kafka_protocol::messages::*;
+use kafka_protocol::protocol::StrBytes;
 
 use super::text;
 use crate::group::Committed;
@@ -70,6 +71,24 @@ pub fn offset_delete(group: &GroupId, partition: &Partition) -> OffsetDeleteRequ
 
 pub fn describe_group(group: &GroupId) -> DescribeGroupsRequest {
     DescribeGroupsRequest::default().with_groups(vec![group.clone()])
+}
+
+pub fn describe_consumers(group: &GroupId) -> ConsumerGroupDescribeRequest {
+    ConsumerGroupDescribeRequest::default().with_group_ids(vec![group.clone()])
+}
+
+/// A member's first heartbeat.
+pub fn consumer_join(
+    group: &GroupId,
+    member: &StrBytes,
+    topic: &TopicName,
+) -> ConsumerGroupHeartbeatRequest {
+    ConsumerGroupHeartbeatRequest::default()
+        .with_group_id(group.clone())
+        .with_member_id(member.clone())
+        .with_rebalance_timeout_ms(300_000)
+        .with_subscribed_topic_names(Some(vec![topic.clone()]))
+        .with_topic_partitions(Some(vec![]))
 }
 
 pub fn delete_group(group: &GroupId) -> DeleteGroupsRequest {

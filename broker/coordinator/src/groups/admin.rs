@@ -2,6 +2,7 @@
 
 use tierlog_protocol::ErrorCode;
 
+use super::consumer::PROTOCOL_TYPE;
 use super::{Description, Group, GroupId, GroupRecord, Groups, Step};
 use crate::Text;
 
@@ -12,11 +13,21 @@ pub enum GroupState {
     PreparingRebalance,
     CompletingRebalance,
     Stable,
+    /// A consumer group whose target is out of date.
+    Assigning,
+    /// A consumer group whose members have not all reached their targets.
+    Reconciling,
 }
 
 impl GroupState {
-    pub const ALL: [Self; 4] =
-        [Self::Empty, Self::PreparingRebalance, Self::CompletingRebalance, Self::Stable];
+    pub const ALL: [Self; 6] = [
+        Self::Empty,
+        Self::PreparingRebalance,
+        Self::CompletingRebalance,
+        Self::Stable,
+        Self::Assigning,
+        Self::Reconciling,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -24,6 +35,8 @@ impl GroupState {
             Self::PreparingRebalance => "PreparingRebalance",
             Self::CompletingRebalance => "CompletingRebalance",
             Self::Stable => "Stable",
+            Self::Assigning => "Assigning",
+            Self::Reconciling => "Reconciling",
         }
     }
 }
@@ -32,7 +45,7 @@ impl GroupState {
 #[derive(Debug)]
 pub struct ListFilter {
     states: Vec<GroupState>,
-    classic: bool,
+    types: Vec<&'static str>,
 }
 
 impl ListFilter {
@@ -43,12 +56,13 @@ impl ListFilter {
         };
         Self {
             states: GroupState::ALL.into_iter().filter(|it| allows(states, it.name())).collect(),
-            classic: allows(types, CLASSIC),
+            types: [CLASSIC, CONSUMER].into_iter().filter(|it| allows(types, it)).collect(),
         }
     }
 }
 
 const CLASSIC: &str = "classic";
+const CONSUMER: &str = "consumer";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Listing {
@@ -69,44 +83,49 @@ pub struct Census {
     pub rebalances: u64,
 }
 
+impl Group {
+    fn listing(&self) -> Listing {
+        let (group_type, protocol_type) = match self.consumer {
+            Some(_) => (CONSUMER, Text::clipped(PROTOCOL_TYPE)),
+            None => (CLASSIC, self.classic.protocol_type().clone()),
+        };
+        Listing { group: self.classic.id().clone(), group_type, protocol_type, state: self.state() }
+    }
+}
+
 impl Groups {
     pub fn list(&self, filter: &ListFilter) -> Vec<Listing> {
-        (self.groups.values().map(|group| &group.classic))
-            .filter(|classic| filter.classic && filter.states.contains(&classic.state()))
-            .map(|classic| Listing {
-                group: classic.id().clone(),
-                group_type: CLASSIC,
-                protocol_type: classic.protocol_type().clone(),
-                state: classic.state(),
-            })
+        (self.groups.values().map(Group::listing))
+            .filter(|it| filter.types.contains(&it.group_type) && filter.states.contains(&it.state))
             .collect()
     }
 
+    /// A consumer group is not found.
     pub fn describe(&self, group: &str) -> Result<Description, ErrorCode> {
-        Ok(self.groups.get(group).ok_or(ErrorCode::GroupIdNotFound)?.classic.describe())
+        let group = self.groups.get(group).filter(|it| it.consumer.is_none());
+        Ok(group.ok_or(ErrorCode::GroupIdNotFound)?.classic.describe())
     }
 
     /// Deletes an empty group with its offsets.
     pub fn delete(&self, step: &mut Step, group: &str) -> Result<(), ErrorCode> {
-        let Group { classic, offsets } =
-            self.groups.get(group).ok_or(ErrorCode::GroupIdNotFound)?;
-        if classic.state() != GroupState::Empty {
+        let group = self.groups.get(group).ok_or(ErrorCode::GroupIdNotFound)?;
+        if group.state() != GroupState::Empty {
             return Err(ErrorCode::NonEmptyGroup);
         }
-        for (topic, partition) in offsets.partitions() {
-            step.write(GroupRecord::offset_tombstone(classic.id(), topic, partition));
+        for (topic, partition) in group.offsets.partitions() {
+            step.write(GroupRecord::offset_tombstone(group.classic.id(), topic, partition));
         }
-        step.write(GroupRecord::Group(classic.id().clone(), None));
+        group.erase(step);
         Ok(())
     }
 
     /// Adds these groups to `census`.
     pub fn count(&self, census: &mut Census) {
         census.rebalances += self.rebalances;
-        for Group { classic, offsets } in self.groups.values() {
-            census.groups[classic.state() as usize] += 1;
-            census.members += classic.size();
-            census.offsets += offsets.len();
+        for group in self.groups.values() {
+            census.groups[group.state() as usize] += 1;
+            census.members += group.size();
+            census.offsets += group.offsets.len();
         }
     }
 }

@@ -1,12 +1,14 @@
 //! The group coordinator: who belongs to each group, and how far each group has read.
 //!
 //! The two halves meet only in [`Group`]. `classic` is the membership protocol of JoinGroup and
-//! SyncGroup. `offsets` asks three things of it: who may commit, which topics are in use, and since
-//! when nobody has been there.
+//! SyncGroup, and `consumer` that of ConsumerGroupHeartbeat. `offsets` asks three things of them: who
+//! may commit, which topics are in use, and since when nobody has been there.
 
 mod admin;
 mod classic;
 mod config;
+mod consumer;
+mod membership;
 mod offsets;
 mod record;
 #[cfg(test)]
@@ -23,7 +25,12 @@ pub use self::classic::{
     Caller, Description, JoinOutcome, JoinRequest, Joined, MemberDescription, Peer, SyncRequest,
     Synced,
 };
-pub use self::config::GroupConfig;
+pub use self::config::{ConsumerConfig, GroupConfig};
+pub use self::consumer::{
+    Assignor, ConsumerDescription, ConsumerMemberDescription, HeartbeatRequest, Partitions,
+    Rejection, Standing,
+};
+use self::consumer::{Change, Consumer};
 use self::offsets::Offsets;
 pub use self::offsets::{CommitRequest, Committed, OffsetsView, PartitionCommit};
 pub use self::record::GroupRecord;
@@ -41,7 +48,7 @@ type Step = crate::Step<GroupRecord>;
 pub struct Groups {
     config: GroupConfig,
     groups: BTreeMap<GroupId, Group>,
-    /// Each group's earliest deadline. [`Self::with_classic`] keeps it current.
+    /// Each group's earliest deadline. [`Self::with_classic`] and its twin keep it current.
     timers: Timetable,
     /// The groups for which each open transaction has committed offsets.
     in_transaction: BTreeMap<ProducerId, BTreeSet<GroupId>>,
@@ -52,7 +59,9 @@ pub struct Groups {
 }
 
 struct Group {
+    /// Blank while the group is a consumer group.
     classic: Classic,
+    consumer: Option<Box<Consumer>>,
     offsets: Offsets,
 }
 
@@ -73,13 +82,14 @@ impl Groups {
     fn get_or_create(&mut self, id: GroupId) -> &mut Group {
         self.groups.entry(id).or_insert_with_key(|id| Group {
             classic: Classic::new(id.clone()),
+            consumer: None,
             offsets: Offsets::default(),
         })
     }
 
-    /// The one way to change a group's membership. `None` if there is no such group.
+    /// The one way to change a classic group's membership. `None` if there is no such group.
     fn with_classic<T>(&mut self, id: &str, change: impl FnOnce(&mut Classic) -> T) -> Option<T> {
-        let classic = &mut self.groups.get_mut(id)?.classic;
+        let classic = &mut self.groups.get_mut(id).filter(|it| it.consumer.is_none())?.classic;
         let outcome = change(classic);
         self.rebalances += classic.take_rebalance_count();
         match classic.next_deadline() {
@@ -87,6 +97,44 @@ impl Groups {
             None => _ = self.timers.cancel(id),
         }
         Some(outcome)
+    }
+
+    /// The one way to change a consumer group's membership. `None` if there is no such group.
+    fn with_consumer<T>(
+        &mut self,
+        step: &mut Step,
+        id: &str,
+        change: impl FnOnce(&mut Consumer, &mut Step) -> T,
+    ) -> Option<T> {
+        let group = self.groups.get_mut(id)?;
+        let consumer = group.consumer.as_mut()?;
+        let outcome = change(consumer, step);
+        self.rebalances += consumer.take_rebalance_count();
+        match consumer.next_deadline() {
+            Some(deadline) => self.timers.set(group.classic.id(), deadline),
+            None => _ = self.timers.cancel(id),
+        }
+        if self.config.consumer.downgrades && consumer.has_only_guests() {
+            self.downgrade(step, id);
+        }
+        Some(outcome)
+    }
+
+    fn consumer(&self, id: &str) -> Option<&Consumer> {
+        self.groups.get(id)?.consumer.as_deref()
+    }
+
+    /// Ends one kind of membership, and with it the group if nothing else is left.
+    fn end_membership(&mut self, id: &GroupId, end: impl FnOnce(&mut Group)) {
+        let Some(group) = self.groups.get_mut(id) else { return };
+        end(group);
+        if group.consumer.is_none()
+            && group.classic.is_blank()
+            && group.offsets.partitions().next().is_none()
+        {
+            self.groups.remove(id);
+            self.timers.cancel(id);
+        }
     }
 }
 
@@ -105,8 +153,20 @@ impl Machine for Groups {
             }
             GroupRecord::Group(id, Some(roster)) => self.get_or_create(id).classic.apply(roster),
             GroupRecord::Group(id, None) => {
-                self.groups.remove(&id);
-                self.timers.cancel(&id);
+                self.end_membership(&id, |group| group.classic = Classic::new(id.clone()));
+            }
+            GroupRecord::Consumer(id, Change::Group(None)) => {
+                self.end_membership(&id, |group| group.consumer = None);
+            }
+            GroupRecord::Consumer(id, change) => {
+                if self.consumer(&id).is_none() && !change.is_tombstone() {
+                    let consumer = Consumer::new(id.clone(), self.config.consumer.clone());
+                    self.get_or_create(id.clone()).consumer = Some(Box::new(consumer));
+                }
+                if let Some(consumer) = self.groups.get_mut(&id).and_then(|it| it.consumer.as_mut())
+                {
+                    consumer.apply(change);
+                }
             }
         }
     }
@@ -124,6 +184,7 @@ impl Machine for Groups {
         let max_size = self.config.max_size;
         for id in Vec::from_iter(self.groups.keys().cloned()) {
             self.with_classic(&id, |classic| classic.resume(step, max_size));
+            self.with_consumer(step, &id, |consumer, step| consumer.resume(step));
         }
     }
 
@@ -140,6 +201,7 @@ impl Machine for Groups {
         }
         for id in self.timers.take_due(step.now()) {
             self.with_classic(&id, |classic| classic.expire(step));
+            self.with_consumer(step, &id, Consumer::expire);
         }
     }
 

@@ -4,6 +4,7 @@ use bytes::BufMut;
 
 use super::GroupId;
 use super::classic::Roster;
+use super::consumer::Change;
 use super::offsets::Committed;
 use crate::wire::{Reader, Writer};
 use crate::{FormatError, Record, Text};
@@ -15,8 +16,9 @@ const GROUP_KEY: i16 = 2;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum GroupRecord {
     Offset(OffsetKey, Option<Committed>),
-    /// A group's tombstone always follows those of all its offsets.
+    /// A classic group. Its tombstone leaves the offsets, which a consumer group may inherit.
     Group(GroupId, Option<Roster>),
+    Consumer(GroupId, Change),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +48,7 @@ impl Record for GroupRecord {
                 out.put_i16(GROUP_KEY);
                 out.put_text(group);
             }
+            Self::Consumer(group, change) => change.put_key(&mut out, group),
         }
         out
     }
@@ -54,6 +57,7 @@ impl Record for GroupRecord {
         match self {
             Self::Offset(_, committed) => committed.as_ref().map(Committed::encode),
             Self::Group(_, roster) => roster.as_ref().map(Roster::encode),
+            Self::Consumer(_, change) => change.value(),
         }
     }
 
@@ -65,7 +69,7 @@ impl Record for GroupRecord {
                 value.map(Committed::decode).transpose()?,
             )),
             GROUP_KEY => Ok(Self::Group(key.text()?, value.map(Roster::decode).transpose()?)),
-            version => Err(FormatError::UnknownVersion { what: "a key", version }),
+            kind => Change::decode(kind, key, value).map(|(group, it)| Self::Consumer(group, it)),
         }
     }
 }

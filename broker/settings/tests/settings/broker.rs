@@ -20,7 +20,7 @@ fn the_defaults_need_no_source() {
 #[test]
 fn every_reported_default_is_accepted_and_reads_back() {
     for entry in load(&Sources::default()).describe() {
-        assert!(entry.read_only && entry.source == Source::Default, "{entry:?}");
+        assert_eq!(entry.source, Source::Default, "{entry:?}");
         let line = format!("{}={}", entry.name, entry.value.as_deref().unwrap_or_default());
         assert_eq!(reported(&flags(&[&line]), entry.name), entry.value, "{line}");
     }

@@ -8,7 +8,7 @@ use tierlog_protocol::ErrorCode;
 use super::applicant::{Applicant, JoinRequest};
 use super::{Classic, Phase};
 use crate::groups::config::NEWCOMER_TIMEOUT;
-use crate::groups::{GroupConfig, Groups, InstanceId, MemberId, Step};
+use crate::groups::{Consumer, GroupConfig, Groups, InstanceId, MemberId, Step};
 use crate::{Text, Waiter};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -60,13 +60,22 @@ impl Groups {
         };
         let applicant = Applicant::vet(request, id)?;
 
-        self.get_or_create(group);
+        match self.consumer(&group).map(Consumer::size) {
+            None => _ = self.get_or_create(group),
+            Some(0) => self.downgrade(step, &group),
+            Some(_) => {
+                let outcome =
+                    self.with_consumer(step, &group, |it, step| it.guest_join(step, applicant));
+                step.reply(waiter, outcome.unwrap_or(Err(ErrorCode::UnknownMemberId)));
+                return Ok(());
+            }
+        }
         let config = self.config.clone();
         self.with_classic(request.group, |classic| classic.join(step, &config, applicant, waiter))
             .unwrap_or(Err(ErrorCode::UnknownMemberId))
     }
 
-    fn new_member_id(&mut self, prefix: &str) -> MemberId {
+    pub(in crate::groups) fn new_member_id(&mut self, prefix: &str) -> MemberId {
         let uuid = uuid::Builder::from_random_bytes(self.random.u128(..).to_be_bytes());
         let suffix = format!("-{}", uuid.as_uuid());
         let prefix = &prefix[..prefix.floor_char_boundary(Text::MAX_BYTES - suffix.len())];

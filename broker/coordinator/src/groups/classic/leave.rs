@@ -18,6 +18,11 @@ impl Groups {
             return Err(ErrorCode::InvalidGroupId);
         }
         let outcomes = self.with_classic(group, |classic| classic.leave(step, leavers));
+        let outcomes = outcomes.or_else(|| {
+            self.with_consumer(step, group, |consumer, step| {
+                leavers.iter().map(|&leaver| consumer.let_go(step, leaver)).collect()
+            })
+        });
         Ok(outcomes.unwrap_or_else(|| vec![Err(ErrorCode::UnknownMemberId); leavers.len()]))
     }
 }

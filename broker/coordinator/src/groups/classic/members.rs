@@ -18,7 +18,7 @@ pub struct Caller<'a> {
     pub instance: Option<&'a str>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Member {
     pub profile: Profile,
     /// Best liked first, and no name twice.
@@ -35,7 +35,7 @@ pub struct Profile {
     pub session_timeout: Duration,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Protocol {
     pub name: Text,
     pub metadata: Bytes,

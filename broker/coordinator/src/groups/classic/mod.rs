@@ -15,6 +15,7 @@
 mod applicant;
 mod barrier;
 mod describe;
+mod handover;
 mod join;
 mod leave;
 mod members;
@@ -28,13 +29,15 @@ use std::collections::BTreeMap;
 
 use tierlog_protocol::Moment;
 
-pub use self::applicant::JoinRequest;
+pub use self::applicant::{Applicant, JoinRequest};
 use self::barrier::Barrier;
 pub use self::describe::{Description, MemberDescription};
+pub use self::handover::Handover;
 pub use self::join::{JoinOutcome, Joined, Peer};
-pub use self::members::Caller;
 use self::members::Members;
+pub use self::members::{Caller, Member, Profile, Protocol};
 pub use self::roster::Roster;
+pub use self::subscription::TopicsInUse;
 pub use self::sync::{SyncRequest, Synced};
 use super::{GroupId, GroupState, MemberId, Step};
 use crate::timetable::Timetable;
@@ -111,6 +114,11 @@ impl Classic {
     /// Whether nobody is here, and nobody is expected.
     pub fn is_deserted(&self) -> bool {
         self.phase == Phase::Empty && self.invitations.is_empty()
+    }
+
+    /// Whether there is nothing to remember.
+    pub fn is_blank(&self) -> bool {
+        self.roster.is_none() && self.is_deserted()
     }
 
     /// The rebalances completed since the last call.

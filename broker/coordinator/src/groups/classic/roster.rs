@@ -58,6 +58,8 @@ impl Classic {
         }
         if self.members.len() > max_size {
             self.prepare_rebalance(step, "the group is larger than group.max.size");
+        } else if self.leader.is_none() {
+            self.prepare_rebalance(step, "the group has come back from the consumer protocol");
         }
     }
 

@@ -3,17 +3,22 @@
 use tierlog_protocol::{ErrorCode, Moment};
 
 use super::{Caller, Classic, Phase};
-use crate::groups::{Groups, MemberId, Step};
+use crate::groups::{Consumer, Groups, MemberId, Step};
 
 impl Groups {
     /// `RebalanceInProgress` is how a member learns that it must join again.
     pub fn heartbeat(
         &mut self,
-        step: &Step,
+        step: &mut Step,
         group: &str,
         caller: Caller,
         generation: i32,
     ) -> Result<(), ErrorCode> {
+        let as_guest =
+            |it: &mut Consumer, step: &mut Step| it.guest_heartbeat(step, caller, generation);
+        if let Some(outcome) = self.with_consumer(step, group, as_guest) {
+            return outcome;
+        }
         self.as_member(group, |classic| {
             let member = classic.current_member(caller, generation)?;
             classic.renew_session(step.now(), &member);

@@ -1,4 +1,4 @@
-//! Which topics a group is reading: the one place that looks inside the members' metadata.
+//! Which topics a group is reading, as the members' metadata tells.
 
 use std::collections::HashSet;
 

@@ -38,6 +38,12 @@ impl Groups {
         request: &SyncRequest,
         waiter: Waiter<Synced>,
     ) -> Result<(), ErrorCode> {
+        if let Some(outcome) =
+            self.with_consumer(step, request.group, |it, step| it.guest_sync(step, request))
+        {
+            step.reply(waiter, outcome);
+            return Ok(());
+        }
         self.as_member(request.group, |classic| classic.sync(step, request, waiter))
     }
 }

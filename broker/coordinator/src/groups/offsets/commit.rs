@@ -19,6 +19,8 @@ pub struct CommitRequest<'a> {
     pub caller: Caller<'a>,
     /// Negative for a client that commits without being a member.
     pub generation: i32,
+    /// The client understands STALE_MEMBER_EPOCH, as a member of a consumer group must.
+    pub knows_member_epochs: bool,
     /// Replaces the broker's retention for these offsets.
     pub retention: Option<Duration>,
     pub partitions: Vec<PartitionCommit<'a>>,
@@ -102,10 +104,12 @@ impl Groups {
 
     fn admit_commit(&mut self, step: &Step, request: &CommitRequest) -> Result<GroupId, ErrorCode> {
         let &CommitRequest { group, caller, generation, .. } = request;
+        self.consumer(group).map_or(Ok(()), |consumer| consumer.admit_commit(step, request))?;
         let id = match self.with_classic(group, |classic| {
             classic.admit_commit(step.now(), caller, generation).map(|()| classic.id().clone())
         }) {
             Some(admitted) => admitted?,
+            None if self.consumer(group).is_some() => Text::clipped(group),
             // Applying the first offset creates the group.
             None if generation < 0 => Text::new(group).ok_or(ErrorCode::InvalidGroupId)?,
             None => return Err(ErrorCode::GroupIdNotFound),

@@ -21,7 +21,7 @@ impl Groups {
             return Err(ErrorCode::InvalidGroupId);
         }
         let (id, group) = self.groups.get_key_value(group).ok_or(ErrorCode::GroupIdNotFound)?;
-        let in_use = group.classic.topics_in_use().ok_or(ErrorCode::NonEmptyGroup)?;
+        let in_use = group.topics_in_use().ok_or(ErrorCode::NonEmptyGroup)?;
 
         let mut doomed = BTreeSet::new();
         let outcomes = partitions.iter().map(|&(topic, partition)| {
@@ -47,9 +47,9 @@ impl Groups {
     pub(in crate::groups) fn sweep(&self, step: &mut Step) {
         for (id, group) in &self.groups {
             let expired = group.expire_offsets(step, self.config.offsets_retention);
-            if expired == group.offsets.partitions().count() && group.classic.is_deserted() {
+            if expired == group.offsets.partitions().count() && group.is_deserted() {
                 tracing::info!(group = ?id, "forgetting a group with no members and no offsets");
-                step.write(GroupRecord::Group(id.clone(), None));
+                group.erase(step);
             }
         }
     }
@@ -64,11 +64,11 @@ impl Groups {
 impl Group {
     /// Returns how many offsets expired. None does while members may still want it.
     fn expire_offsets(&self, step: &mut Step, retention: Duration) -> usize {
-        if !matches!(self.classic.state(), GroupState::Empty | GroupState::Stable) {
+        if !matches!(self.state(), GroupState::Empty | GroupState::Stable) {
             return 0;
         }
-        let Some(in_use) = self.classic.topics_in_use() else { return 0 };
-        let empty_since = self.classic.empty_since().unwrap_or(Moment::MIN);
+        let Some(in_use) = self.topics_in_use() else { return 0 };
+        let empty_since = self.empty_since().unwrap_or(Moment::MIN);
         self.drop_offsets(step, |step, topic, committed| {
             let by_default = committed.committed_at.max(empty_since) + retention;
             committed.expires_at.unwrap_or(by_default) <= step.now() && !in_use.contains(topic)

@@ -36,7 +36,10 @@ fn groups_are_listed_by_state_and_type() {
 fn the_census_counts_every_group() {
     let mut census = Census::default();
     three_groups().groups.count(&mut census);
-    assert_eq!(census, Census { groups: [1, 1, 0, 1], members: 3, offsets: 1, rebalances: 1 });
+    assert_eq!(
+        census,
+        Census { groups: [1, 1, 0, 1, 0, 0], members: 3, offsets: 1, rebalances: 1 }
+    );
 }
 
 #[test]

@@ -16,7 +16,7 @@ const GROUP_VALUE: &str = "0003 0008636f6e73756d6572 00000005 000572616e6765 000
     00000000000003e8 00000001 000161 000169 000163 00022f68 0000ea60 00002710 \
     0000000101 000000020203";
 
-fn bytes(hex: &str) -> Vec<u8> {
+pub fn bytes(hex: &str) -> Vec<u8> {
     let hex = hex.replace(' ', "");
     (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
 }

@@ -1,6 +1,7 @@
 //! The group coordinator, played as transcripts on a [`Stage`](stage::Stage).
 
 mod admin;
+mod consumer;
 mod expiry;
 mod formats;
 mod joining;

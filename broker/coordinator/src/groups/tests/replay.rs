@@ -1,7 +1,7 @@
 //! Seeded mobs of clients, against which two properties must hold: the log always rebuilds the
 //! live state, and no request stays parked for ever.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -74,7 +74,7 @@ impl Mob {
                 stage.create_topic(topic);
                 stage.step(Groups::forget_deleted_topics);
             }
-            98..99 => compact(stage),
+            98..99 => stage.compact(),
             _ => {
                 stage.restart();
                 self.actors.iter_mut().for_each(|actor| (actor.join, actor.sync) = (None, None));
@@ -97,14 +97,6 @@ impl Actor {
             Err(_) => (String::new(), -1),
         };
     }
-}
-
-/// Keeps the last record of each key, unless it is a tombstone.
-fn compact(stage: &mut Stage) {
-    let mut seen = HashSet::new();
-    stage.log.reverse();
-    stage.log.retain(|(key, value)| seen.insert(key.clone()) && value.is_some());
-    stage.log.reverse();
 }
 
 fn durable(groups: &Groups) -> BTreeMap<&GroupId, (Option<&Roster>, &Offsets)> {

@@ -1,7 +1,7 @@
 //! A runtime in miniature: a clock, a log and some topics around one [`Groups`], and clients that
 //! remember what they were told, as real ones do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -39,6 +39,10 @@ pub struct Catalog(pub BTreeMap<&'static str, Topic>);
 impl Topics for Catalog {
     fn find(&self, name: &str) -> Option<Topic> {
         self.0.get(name).copied()
+    }
+
+    fn names(&self) -> Box<dyn Iterator<Item = &str> + '_> {
+        Box::new(self.0.keys().copied())
     }
 }
 
@@ -114,6 +118,7 @@ impl Client {
             group: self.group,
             caller: self.caller(),
             generation: self.generation,
+            knows_member_epochs: true,
             retention: None,
             partitions: partitions.to_vec(),
         }
@@ -170,6 +175,14 @@ impl Stage {
             max_offset_metadata: 4096,
             offsets_retention: RETENTION,
             retention_check_interval: SWEEP,
+            consumer: ConsumerConfig {
+                session_timeout: SESSION,
+                heartbeat_interval: SESSION / 10,
+                max_size: usize::MAX,
+                assignors: vec![Assignor::Uniform, Assignor::Range],
+                upgrades: true,
+                downgrades: true,
+            },
         };
         adjust(&mut config);
         let mut stage = Self {
@@ -211,6 +224,14 @@ impl Stage {
             groups.apply(GroupRecord::decode(key, value.as_deref()).unwrap());
         }
         groups
+    }
+
+    /// Keeps the last record of each key, unless it is a tombstone.
+    pub fn compact(&mut self) {
+        let mut seen = HashSet::new();
+        self.log.reverse();
+        self.log.retain(|(key, value)| seen.insert(key.clone()) && value.is_some());
+        self.log.reverse();
     }
 
     pub fn restart(&mut self) {
@@ -301,7 +322,7 @@ impl Stage {
 
     /// `None` if the group does not exist.
     pub fn state(&self) -> Option<GroupState> {
-        self.groups.describe(GROUP).ok().map(|group| group.state)
+        self.groups.groups.get(GROUP).map(Group::state)
     }
 
     /// The members' client ids, sorted.

@@ -1,0 +1,106 @@
+//! Which topics the members' names and patterns stand for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Weak};
+
+use tierlog_protocol::TopicId;
+
+use super::Consumer;
+use super::member::Profile;
+use crate::groups::classic::TopicsInUse;
+use crate::groups::config::MAX_PATTERNS;
+use crate::groups::{MemberId, Step};
+use crate::{Pattern, Text, Topic, Topics};
+
+/// Soft state, worked out again whenever the members or the cluster's topics change.
+#[derive(Default)]
+pub struct Subscriptions {
+    /// The version of the metadata that the rest reflects. `None` after a member has changed.
+    as_of: Option<Weak<dyn Topics>>,
+    patterns: BTreeMap<Text, Search>,
+    /// The topics that exist and that some member wants.
+    topics: BTreeMap<Text, Topic>,
+    hash: i64,
+}
+
+struct Search {
+    /// `None` if a stored pattern no longer compiles. It then matches nothing.
+    pattern: Option<Pattern>,
+    matches: Vec<Text>,
+}
+
+impl Subscriptions {
+    pub fn outdate(&mut self) {
+        self.as_of = None;
+    }
+
+    pub fn resolve(&mut self, step: &Step, profiles: &BTreeMap<MemberId, Profile>) {
+        let version = Arc::downgrade(step.topics());
+        if self.as_of.replace(version.clone()).is_some_and(|seen| seen.ptr_eq(&version)) {
+            return;
+        }
+
+        let wanted = profiles.values().map(|it| &it.pattern).filter(|it| !it.is_empty());
+        let wanted = BTreeSet::from_iter(wanted);
+        self.patterns.retain(|source, _| wanted.contains(source));
+        for source in wanted {
+            let new = || Search { pattern: Pattern::new(source).ok(), matches: Vec::new() };
+            let Search { pattern, matches } =
+                self.patterns.entry(source.clone()).or_insert_with(new);
+            let is_match = |name: &&str| pattern.as_ref().is_some_and(|it| it.matches(name));
+            *matches = step.topics().names().filter(is_match).map(Text::clipped).collect();
+        }
+
+        let names = BTreeSet::from_iter(self.names(profiles.values()));
+        let found = names.into_iter().filter_map(|name| Some((name.clone(), step.topic(name)?)));
+        self.topics = found.collect();
+        self.hash = hash(self.topics.values());
+    }
+
+    /// Changes when a wanted topic is created, grown or deleted.
+    pub fn hash(&self) -> i64 {
+        self.hash
+    }
+
+    pub fn has_room_for(&self, pattern: &str) -> bool {
+        pattern.is_empty()
+            || self.patterns.len() < MAX_PATTERNS
+            || self.patterns.contains_key(pattern)
+    }
+
+    /// The member's topics, with the number of partitions of each.
+    pub fn topics_of(&self, profile: &Profile) -> BTreeMap<TopicId, u32> {
+        let topics = self.names([profile].into_iter()).filter_map(|name| self.topics.get(name));
+        topics.map(|topic| (topic.id, topic.partitions)).collect()
+    }
+
+    pub fn names_by_id(&self) -> BTreeMap<TopicId, &Text> {
+        self.topics.iter().map(|(name, topic)| (topic.id, name)).collect()
+    }
+
+    fn names<'a>(
+        &'a self,
+        profiles: impl Iterator<Item = &'a Profile>,
+    ) -> impl Iterator<Item = &'a Text> {
+        profiles.flat_map(|profile| {
+            let matches =
+                self.patterns.get(&profile.pattern).into_iter().flat_map(|it| &it.matches);
+            profile.topics.iter().chain(matches)
+        })
+    }
+}
+
+/// FNV-1a. It is stored, so it must be the same in every release.
+fn hash<'a>(topics: impl Iterator<Item = &'a Topic>) -> i64 {
+    let bytes =
+        topics.flat_map(|it| it.id.0.into_bytes().into_iter().chain(it.partitions.to_be_bytes()));
+    let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    bytes.fold(0xcbf2_9ce4_8422_2325, mix).cast_signed()
+}
+
+impl Consumer {
+    pub fn topics_in_use(&self) -> TopicsInUse<'_> {
+        let names = self.subscriptions.names(self.stored.profiles.values());
+        TopicsInUse::These(names.map(|name| &**name).collect())
+    }
+}
