@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pytest
 
-from clients import CLIENTS
-from clients.client import Client
+from clients import CLIENTS, LIBRARIES
+from clients.client import Client, Library
 from harness.brokers import Broker, Kafka, Tierlog
 
 BROKERS = {"tierlog": Tierlog, "kafka": Kafka}
@@ -14,6 +14,7 @@ BROKERS = {"tierlog": Tierlog, "kafka": Kafka}
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--broker", choices=BROKERS, default="tierlog", help="the broker to test")
+    parser.addoption("--seed", type=int, default=1, help="decides the kills of test_streams.py")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -37,6 +38,13 @@ def client(request: pytest.FixtureRequest) -> Client:
     """Each client in turn."""
     client: Client = request.param
     return client
+
+
+@pytest.fixture(params=LIBRARIES, ids=lambda library: library.name)
+def library(request: pytest.FixtureRequest) -> Library:
+    """Each library in turn."""
+    library: Library = request.param
+    return library
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import json
 import re
-import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 from clients import LIBRDKAFKA
@@ -10,7 +10,7 @@ from clients.client import records
 from harness.brokers import Broker
 from harness.process import run
 from harness.tools import kafka_script
-from harness.writer import Outgoing, write_topic
+from harness.writer import Outgoing, now_ms, write_topic
 
 
 def tool(broker: Broker, script: str, *arguments: str) -> str:
@@ -44,7 +44,11 @@ def test_kafka_topics_creates_describes_grows_and_deletes(broker: Broker, topic:
 def test_kafka_configs_changes_and_describes_a_topic(broker: Broker, topic: str) -> None:
     broker.admin.create_topic(topic)
 
-    tool(broker, "kafka-configs", f"--topic={topic}", "--alter", "--add-config=retention.ms=7000")
+    def alter(change: str) -> None:
+        tool(broker, "kafka-configs", f"--topic={topic}", "--alter", change)
+
+    alter("--add-config=retention.ms=7000,cleanup.policy=[compact,delete]")
+    alter("--delete-config=cleanup.policy")
 
     described = tool(broker, "kafka-configs", "--entity-type=topics", "--describe")
     assert re.search(rf"{topic} are:\s+retention.ms=7000 ", described), described
@@ -84,7 +88,7 @@ def test_kafka_delete_records_moves_the_start(broker: Broker, topic: str, tmp_pa
 
 
 def test_kafka_get_offsets_finds_the_ends_and_a_time(broker: Broker, topic: str) -> None:
-    start = int(time.time() * 1000) - 60_000
+    start = now_ms() - 60_000
     broker.admin.create_topic(topic)
     write_topic(broker, topic, (Outgoing(0, start + ms, b"value") for ms in (0, 10, 30, 20)))
 
@@ -94,7 +98,7 @@ def test_kafka_get_offsets_finds_the_ends_and_a_time(broker: Broker, topic: str)
         assert found.split() == [f"{topic}:0:{offset}"], when
 
 
-def test_kafka_consumer_groups_describes_resets_and_deletes(
+def test_kafka_consumer_groups_describes_lists_and_deletes(
     broker: Broker, topic: str, group: str
 ) -> None:
     def groups(*arguments: str) -> str:
@@ -112,9 +116,30 @@ def test_kafka_consumer_groups_describes_resets_and_deletes(
     [row] = table(groups("--describe", f"--group={group}"))
     assert (row["CURRENT-OFFSET"], row["LOG-END-OFFSET"], row["LAG"]) == ("30", "42", "12")
 
-    groups("--reset-offsets", "--to-offset=7", "--execute", f"--group={group}", f"--topic={topic}")
-    assert broker.admin.committed_offsets(group) == {0: 7}
-
     assert group in groups("--list").split()
     groups("--delete", f"--group={group}")
     assert group not in groups("--list").split()
+
+
+def test_kafka_consumer_groups_resets_and_deletes_offsets(
+    broker: Broker, topic: str, group: str
+) -> None:
+    def offsets_after(*arguments: str) -> dict[int, int]:
+        tool(broker, "kafka-consumer-groups", f"--group={group}", f"--topic={topic}", *arguments)
+        return broker.admin.committed_offsets(group)
+
+    start = now_ms() - 60_000
+    broker.admin.create_topic(topic)
+    write_topic(broker, topic, (Outgoing(0, start + 1000 * n, b"value") for n in range(10)))
+    between_3_and_4 = datetime.fromtimestamp(start / 1000 + 3.5, UTC)
+
+    resets = {
+        "--to-latest": 10,
+        "--shift-by=-3": 7,
+        f"--to-datetime={between_3_and_4.isoformat(timespec='milliseconds')}": 4,
+        "--to-earliest": 0,
+        "--to-offset=5": 5,
+    }
+    for reset, offset in resets.items():
+        assert offsets_after("--reset-offsets", "--execute", reset) == {0: offset}, reset
+    assert offsets_after("--delete-offsets") == {}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from clients import LIBRDKAFKA
-from clients.client import records
+from clients.client import Record, records
 from harness.brokers import Broker
 from harness.process import Process, run
 from harness.segments import CODECS
@@ -34,11 +34,15 @@ def test_kafka_dump_log_reads_a_segment(broker: Broker, topic: str) -> None:
 def test_kafka_dump_log_reads_a_compacted_segment(broker: Broker, topic: str) -> None:
     settings = {"cleanup.policy": "compact", "max.compaction.lag.ms": "100"}
     broker.admin.create_topic(topic, settings=settings)
-    LIBRDKAFKA.produce(broker.address, topic, [("key", "old"), ("key", "new")], "snappy")
+    LIBRDKAFKA.produce(
+        broker.address, topic, [Record("key", "old"), Record("key", "new")], "snappy"
+    )
 
     def dumped() -> list[Any]:
         compacted = [path for path in broker.segments(topic, 0) if len(path.suffixes) > 1]
-        dumps = (kafka_script("kafka-dump-log", "--print-data-log", "--files", p) for p in compacted)
+        dumps = (
+            kafka_script("kafka-dump-log", "--print-data-log", "--files", p) for p in compacted
+        )
         return re.findall(r"offset: (\d+) .* payload: (\S+)$", "".join(map(run, dumps)), re.M)
 
     assert wait_for("a compacted segment", dumped) == [("1", "new")]

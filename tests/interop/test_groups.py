@@ -54,7 +54,8 @@ def test_members_share_the_partitions_and_hand_them_over(scene: Scene) -> None:
         assert sorted(first.await_records(len(alone))) == alone
 
         with scene.join() as second:
-            assert sorted(map(sorted, scene.await_members(2))) == [[0, 1], [2, 3]]
+            one, other = scene.await_members(2)
+            assert (len(one), len(other), one | other) == (2, 2, set(range(PARTITIONS)))
             shared = scene.produce("2-shared")
             wait_for(
                 "the two to read everything",

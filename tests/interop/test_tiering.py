@@ -93,7 +93,8 @@ def test_every_record_reads_back_from_offset_zero(tiered: Tierlog) -> None:
         assert partition is not None
         offset = next_offsets[partition]
         assert message.offset() == offset
-        assert (partition, message.timestamp()[1], message.value()) == record_at(partition, offset)
+        read = Outgoing(partition, message.timestamp()[1], message.value() or b"")
+        assert read == record_at(partition, offset)
         next_offsets[partition] += 1
 
     assert next_offsets == [END_OFFSET] * PARTITIONS

@@ -1,17 +1,27 @@
-"""The clients under test. One that is added to `CLIENTS` goes through every client test."""
+"""The clients under test. One that is added to a list here goes through that list's tests."""
 
 import sys
 from pathlib import Path
 
-from clients.client import Client
+from clients.client import Client, Library
 from harness.tools import installed, java, kafka_script
 
 PROGRAMS = Path(__file__).parent / "programs"
 
-JAVA = Client(
-    "java",
-    producer=lambda *arguments: java(PROGRAMS / "JavaClient.java", "produce", *arguments),
-    consumer=lambda *arguments: java(PROGRAMS / "JavaClient.java", "consume", *arguments),
+LIBRDKAFKA = Library.of("librdkafka", lambda: [sys.executable, PROGRAMS / "rdkafka.py"])
+
+LIBRARIES = (
+    Library.of("java", lambda: java("JavaClient")),
+    Library.of("java-2.8", lambda: java("JavaClient", jars="kafka-2.8")),
+    LIBRDKAFKA,
+    Library.of("system-rdkafka", lambda: [installed("system-python"), PROGRAMS / "rdkafka.py"]),
+    Library.of("sarama", lambda: [installed("sarama")]),
+    Library.of("kafka-python", lambda: [sys.executable, PROGRAMS / "kafka_python.py"]),
+    Library.of(
+        "kafkajs",
+        lambda: ["env", f"NODE_PATH={installed('node-modules')}", "node", PROGRAMS / "kafka_js.js"],
+        codecs=("none", "gzip"),
+    ),
 )
 
 CONSOLE = Client(
@@ -35,13 +45,7 @@ CONSOLE = Client(
     ),
 )
 
-LIBRDKAFKA = Client(
-    "librdkafka",
-    producer=lambda *arguments: [sys.executable, PROGRAMS / "rdkafka.py", "produce", *arguments],
-    consumer=lambda *arguments: [sys.executable, PROGRAMS / "rdkafka.py", "consume", *arguments],
-)
-
-# Debian's kcat also stands for Debian's older librdkafka. `-E` lets it outlive a broker restart.
+# `-E` lets kcat outlive a broker restart.
 KCAT = Client(
     "kcat",
     producer=lambda address, topic, codec: [
@@ -54,4 +58,4 @@ KCAT = Client(
     ],
 )
 
-CLIENTS = (JAVA, CONSOLE, LIBRDKAFKA, KCAT)
+CLIENTS = (*LIBRARIES, CONSOLE, KCAT)

@@ -1,10 +1,11 @@
-"""What the tests ask of a client: a command that produces and a command that consumes."""
+"""What the tests ask of a client: commands that produce and consume, and more of a library."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from harness.process import Command, Process, run
+from harness.segments import CODECS
 from harness.wait import wait_for
 
 
@@ -19,7 +20,7 @@ def records(label: str, count: int = 200) -> list[Record]:
 
 
 class Member(Process):
-    """A running member of a consumer group."""
+    """A running consumer."""
 
     def received(self) -> list[Record]:
         return [Record(*line.split(":")) for line in self.lines()]
@@ -42,6 +43,7 @@ class Client:
     name: str
     producer: Callable[[str, str, str], Command]
     consumer: Callable[[str, str, str], Command]
+    codecs: tuple[str, ...] = CODECS
 
     def produce(
         self, address: str, topic: str, sent: Iterable[Record], codec: str = "none"
@@ -51,3 +53,50 @@ class Client:
 
     def join(self, address: str, topic: str, group: str) -> Member:
         return Member(self.consumer(address, topic, group))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library(Client):
+    """A client that we wrote a program for: `program() COMMAND ADDRESS TOPIC [ARGUMENT]`.
+
+    Its commands are `produce`, `consume`, and one for each method here.
+    """
+
+    program: Callable[[], Command]
+
+    @classmethod
+    def of(
+        cls, name: str, program: Callable[[], Command], codecs: tuple[str, ...] = CODECS
+    ) -> Self:
+        return cls(
+            name,
+            producer=lambda *arguments: [*program(), "produce", *arguments],
+            consumer=lambda *arguments: [*program(), "consume", *arguments],
+            codecs=codecs,
+            program=program,
+        )
+
+    def follow(self, address: str, topic: str, time_ms: int = 0) -> Member:
+        """Prints the committed records of partition 0, from the first at or after the time.
+
+        It fetches one batch at a time, so it must get past answers that hold no record.
+        """
+        return Member([*self.program(), "follow", address, topic, str(time_ms)])
+
+    def copy(self, address: str, topic: str, group: str) -> Member:
+        """Copies each record to `TOPIC-copy` in a transaction that includes the group's offset.
+
+        It commits if the value is `commit` and aborts otherwise, and then prints the record.
+        """
+        return Member([*self.program(), "copy", address, topic, group])
+
+    def create(self, address: str, topic: str) -> None:
+        """Creates 2 partitions, adds a third, and sets `retention.ms` to a day."""
+        run([*self.program(), "create", address, topic])
+
+    def describe(self, address: str, topic: str) -> list[str]:
+        """`partitions:COUNT`, `retention.ms:VALUE`, and `group:ID` for each of the broker's."""
+        return run([*self.program(), "describe", address, topic]).splitlines()
+
+    def delete(self, address: str, topic: str) -> None:
+        run([*self.program(), "delete", address, topic])

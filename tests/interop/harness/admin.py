@@ -33,7 +33,16 @@ class Admin:
     ) -> None:
         new = NewTopic(topic, partitions, config=dict(settings or {}))
         self._client.create_topics([new])[topic].result()
-        wait_for(f"{topic} to appear", lambda: topic in self._client.list_topics().topics)
+        wait_for(f"{topic} to appear", lambda: topic in self.topics())
+
+    def topics(self) -> dict[str, int]:
+        """How many partitions each topic has."""
+        topics = self._client.list_topics().topics
+        return {name: len(topic.partitions) for name, topic in topics.items()}
+
+    def setting(self, topic: str, key: str) -> str:
+        resource = ConfigResource("topic", topic)
+        return str(self._client.describe_configs([resource])[resource].result()[key].value)
 
     def configure(self, topic: str, key: str, value: str) -> None:
         entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)

@@ -32,6 +32,10 @@ class Broker(ABC):
         self._stop()
         self._start()
 
+    def crash_and_restart(self) -> None:
+        self._process.close()
+        self._start()
+
     @property
     def admin(self) -> Admin:
         return Admin(self.address)

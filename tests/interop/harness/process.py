@@ -54,14 +54,14 @@ class Process:
 
     def await_port(self, port: int) -> None:
         def listening() -> bool:
-            self._check_alive()
+            self.check_alive()
             return is_listening(port)
 
         wait_for(f"a server on port {port}", listening)
 
     def output(self) -> str:
         """All that was printed so far."""
-        self._check_alive()
+        self.check_alive()
         descriptor = self._stdout.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode()
 
@@ -71,17 +71,18 @@ class Process:
 
     def stop(self) -> int:
         """Sends SIGTERM and returns the exit status."""
-        self._check_alive()
+        self.check_alive()
         self._stopped = True
         self._child.terminate()
         return self._child.wait(PATIENCE_SECONDS)
 
     def close(self) -> None:
+        """Sends SIGKILL, unless the process has ended."""
         self._child.kill()
         self._child.wait()
         self._stdout.close()
 
-    def _check_alive(self) -> None:
+    def check_alive(self) -> None:
         """Fails if the process ended before it was asked to."""
         if not self._stopped and (status := self._child.poll()) is not None:
             raise ChildProcessError(f"{self._child.args!r} exited with status {status}")

@@ -10,7 +10,7 @@ from harness.wait import PATIENCE_SECONDS
 
 
 def read_topic(broker: Broker, topic: str) -> Iterator[Message]:
-    """Every record from offset 0 to the end. A bad CRC or a missing offset 0 is an error."""
+    """Every committed record from offset 0. A bad CRC or a missing offset 0 is an error."""
     settings = {
         "bootstrap.servers": broker.address,
         "group.id": "unused",

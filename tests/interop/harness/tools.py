@@ -27,15 +27,15 @@ def tierlog() -> Path:
     return next(Path(message["executable"]) for message in messages if message.get("executable"))
 
 
-def java(main: str | Path, *arguments: str | Path) -> Command:
-    """Runs a class, or a source file, with Kafka's jars and a JVM tuned for short lives."""
+def java(main: str, *arguments: str | Path, jars: str = "kafka") -> Command:
+    """Runs one of Kafka's classes or of ours, in a JVM tuned for short lives."""
     return [
         "java",
         "-Xmx256M",
         "-XX:+UseSerialGC",
         "-XX:TieredStopAtLevel=1",
         f"-Dlog4j2.configurationFile={TOOLS / 'log4j2.properties'}",
-        f"--class-path={installed('kafka')}/*",
+        f"--class-path={installed(jars)}/*:{installed('java-classes')}",
         main,
         *arguments,
     ]

@@ -1,4 +1,4 @@
-<!-- Apache Kafka's server, tools and client, for `install kafka` to fetch. Nothing is built. -->
+<!-- Apache Kafka's server, tools, client, Streams and Connect, for `install kafka` to fetch. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>tierlog</groupId>
@@ -19,6 +19,11 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-tools</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-streams</artifactId>
       <version>${kafka.version}</version>
     </dependency>
     <dependency>
