@@ -159,6 +159,8 @@ mod tests {
     #[test]
     fn a_pattern_that_is_wrong_or_too_large_is_refused() {
         let long = "a".repeat(MAX_BYTES + 1);
+        let only_in_re2 = [r"\101", "a{", "[é]", r"\p{Greek}"];
+        assert!(only_in_re2.iter().all(|source| Pattern::new(source).is_err()));
         for source in
             ["(", "a)|(b", "[a", "[", "*", r"a\", r"(a)\1", "(?=a)", "(a{999}){999}", &long]
         {

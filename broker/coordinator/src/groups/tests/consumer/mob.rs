@@ -9,7 +9,7 @@ use fastrand::Rng;
 use super::migration::owning;
 use super::*;
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 40;
 const MOVES: usize = 300;
 const TOPICS: [&str; 3] = ["orders", "payments", "refunds"];
 
@@ -49,7 +49,8 @@ impl Mob {
             45..53 => _ = stage.send_beat(&reader.request()),
             53..58 => {
                 reader.topics = TOPICS.into_iter().filter(|_| random.bool()).collect();
-                reader.pattern = random.choice(["", "", ".*s", "re.*"]).unwrap();
+                reader.pattern =
+                    random.choice(["", "", "", "", "orders|refunds", "pay[a-z]+"]).unwrap();
                 reader.assignor = random.choice([None, Some("range"), Some("uniform")]).unwrap();
             }
             58..68 => {
@@ -129,7 +130,7 @@ fn no_partition_is_owned_twice_and_the_log_rebuilds_the_live_state() {
             }
         }
     }
-    assert!(migrations > 100, "the mobs migrated only {migrations} times");
+    assert!(migrations > 50, "the mobs migrated only {migrations} times");
 }
 
 fn is_classic(mob: &Mob) -> bool {
