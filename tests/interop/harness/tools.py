@@ -50,8 +50,10 @@ def kafka_script(name: str, *arguments: str | Path) -> Command:
         "kafka-consumer-groups": "consumer.group.ConsumerGroupCommand",
         "kafka-delete-records": "DeleteRecordsCommand",
         "kafka-dump-log": "DumpLogSegments",
+        "kafka-features": "FeatureCommand",
         "kafka-get-offsets": "GetOffsetShell",
         "kafka-log-dirs": "LogDirsCommand",
         "kafka-topics": "TopicCommand",
+        "kafka-transactions": "TransactionsCommand",
     }[name]
     return java(f"org.apache.kafka.tools.{main}", *arguments)

@@ -1,0 +1,80 @@
+"""Kafka's tools show transactions, read their records and abort a stuck one."""
+
+import time
+
+from confluent_kafka import Producer
+
+from harness.brokers import Broker
+from harness.process import Process
+from harness.tools import kafka_script
+from harness.wait import PATIENCE_SECONDS, wait_for
+from test_admin_tools import table, tool
+from test_formats import json_objects
+
+
+def open_transaction(broker: Broker, topic: str) -> Producer:
+    """A producer, named after the topic, that has written an hour-old record and not committed."""
+    broker.admin.create_topic(topic)
+    settings = {"transactional.id": topic, "transaction.timeout.ms": 900_000}
+    producer = Producer({"bootstrap.servers": broker.address, **settings})
+    producer.init_transactions(PATIENCE_SECONDS)
+    producer.begin_transaction()
+    producer.produce(topic, b"open", partition=0, timestamp=int(time.time() - 3600) * 1000)
+    assert producer.flush(PATIENCE_SECONDS) == 0
+    return producer
+
+
+def transactions(broker: Broker, *arguments: str) -> list[dict[str, str]]:
+    return table(tool(broker, "kafka-transactions", *arguments))
+
+
+def test_kafka_transactions_finds_and_aborts_a_transaction(broker: Broker, topic: str) -> None:
+    open_transaction(broker, topic)
+    partition = (f"--topic={topic}", "--partition=0")
+
+    [listed] = transactions(broker, "list", f"--transactional-id-pattern={topic}")
+    assert (listed["TransactionalId"], listed["TransactionState"]) == (topic, "Ongoing")
+    [described] = transactions(broker, "describe", f"--transactional-id={topic}")
+    assert described["TopicPartitions"] == f"{topic}-0"
+    [producer] = transactions(broker, "describe-producers", *partition)
+    assert producer["ProducerId"] == listed["ProducerId"]
+    assert producer["CurrentTransactionStartOffset"] == "0"
+    # Its record is old enough to be suspected, and the coordinator vouches for it.
+    assert transactions(broker, "find-hanging", "--broker-id=1") == []
+
+    tool(broker, "kafka-transactions", "abort", *partition, "--start-offset=0")
+    [producer] = transactions(broker, "describe-producers", *partition)
+    assert producer["CurrentTransactionStartOffset"] == "None"
+
+
+def test_kafkas_formatter_reads_a_terminated_transaction(broker: Broker, topic: str) -> None:
+    open_transaction(broker, topic)
+    tool(broker, "kafka-transactions", "forceTerminateTransaction", f"--transactionalId={topic}")
+    consumer = kafka_script(
+        "kafka-console-consumer",
+        f"--bootstrap-server={broker.address}",
+        "--topic=__transaction_state",
+        "--from-beginning",
+        "--formatter=org.apache.kafka.tools.consumer.TransactionLogMessageFormatter",
+    )
+
+    with Process(consumer) as process:
+        states = wait_for(
+            "the formatter to print five states",
+            lambda: [
+                record["value"]["data"]
+                for record in json_objects(process.output())
+                if record["key"]["data"]["transactionalId"] == topic
+            ],
+            lambda states: len(states) == 5,
+        )
+
+    statuses = [state["transactionStatus"] for state in states]
+    assert statuses == ["Empty", "Ongoing", "PrepareAbort", "CompleteAbort", "Empty"]
+    assert states[1]["transactionPartitions"] == [{"topic": topic, "partitionIds": [0]}]
+
+
+def test_kafka_features_describes_the_protocols(broker: Broker) -> None:
+    lines = map(str.split, tool(broker, "kafka-features", "describe").splitlines())
+    levels = {words[1]: words[words.index("FinalizedVersionLevel:") + 1] for words in lines}
+    assert levels["transaction.version"] == "2"
