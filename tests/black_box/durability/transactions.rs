@@ -90,3 +90,39 @@ fn an_expired_id_stays_forgotten() {
     producer.reconnect(&broker.crash());
     assert_eq!(producer.end(Abort), Err(InvalidProducerIdMapping));
 }
+
+#[test]
+fn both_coordinators_replay_their_compacted_logs() {
+    let mut broker = Broker::start(&[
+        ("offsets.topic.num.partitions", "1"),
+        ("offsets.topic.segment.bytes", "16KiB"),
+        ("transaction.state.log.num.partitions", "1"),
+        ("transaction.state.log.segment.bytes", "16KiB"),
+    ]);
+    let mut client = broker.connect();
+    let (topic, mut group) = (client.new_topic(2, &[]), Group::new(&client));
+    let (quiet, busy) = (topic.partition(0), topic.partition(1));
+    let mut producer = Transactor::new(&client, Dialect::Bumping);
+    let early = [(&quiet, 1, Commit), (&quiet, 2, Abort)];
+    for (partition, offset, ending) in
+        early.into_iter().chain((0..120).map(|it| (&busy, it, Commit)))
+    {
+        producer.commit_offset(&group.id, partition, offset).unwrap();
+        producer.end(ending).unwrap();
+    }
+    producer.commit_offset(&group.id, &busy, 500).unwrap();
+    for name in ["__consumer_offsets", "__transaction_state"] {
+        let log = client.find_topic(name).partition(0);
+        wait_for("compaction", || {
+            let kept = client.read_from(&log, 0).iter().map(|it| it.records.len()).sum::<usize>();
+            (kept as i64) < client.end_offset(&log)
+        });
+    }
+
+    let client = broker.crash();
+    group.reconnect(&client);
+    producer.reconnect(&client);
+    assert_eq!((group.stable_offset(&quiet), group.committed(&busy).offset), (Ok(1), 119));
+    producer.end(Commit).unwrap();
+    assert_eq!(group.stable_offset(&busy), Ok(500));
+}
