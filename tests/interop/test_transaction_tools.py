@@ -77,4 +77,4 @@ def test_kafkas_formatter_reads_a_terminated_transaction(broker: Broker, topic: 
 def test_kafka_features_describes_the_protocols(broker: Broker) -> None:
     lines = map(str.split, tool(broker, "kafka-features", "describe").splitlines())
     levels = {words[1]: words[words.index("FinalizedVersionLevel:") + 1] for words in lines}
-    assert levels["transaction.version"] == "2"
+    assert (levels["group.version"], levels["transaction.version"]) == ("1", "2")
