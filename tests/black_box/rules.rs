@@ -89,19 +89,6 @@ fn a_name_that_no_topic_could_have_gets_no_fetch_session() {
     assert_eq!(outcome(next.error_code), Err(FetchSessionIdNotFound));
 }
 
-/// Kafka 4 sends such a client batches that it cannot decompress.
-#[test]
-fn a_topic_that_is_zstd_by_the_brokers_default_needs_fetch_v10() {
-    let broker = Broker::start(&[("compression.type", "zstd")]);
-    let mut client = broker.connect();
-    let partition = client.new_partition(&[]);
-    let stored = client.append(&partition, Batch::of(&["a"])).compressed(Codec::Zstd);
-    client.at_each_version::<FetchRequest>(|client, version| {
-        let expected = (10 <= version).then(|| vec![stored.clone()]);
-        assert_eq!(client.fetch(&partition, 0), expected.ok_or(UnsupportedCompressionType));
-    });
-}
-
 #[test]
 fn a_waiting_fetch_ends_when_its_client_hangs_up() {
     let broker = Broker::start(&[]);

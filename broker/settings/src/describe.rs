@@ -51,15 +51,14 @@ impl Settings {
         .collect()
     }
 
-    /// Only what clients have set for all brokers.
+    /// Only what clients have set for all brokers, without the levels that are each broker's own.
     pub fn describe_shared(&self) -> Vec<Described> {
         let shared = &self.given.dynamic.shared;
         let settings = self.with_dynamic(Dynamic { shared: shared.clone(), ..Dynamic::default() });
-        settings
-            .describe()
-            .into_iter()
-            .filter(|setting| shared.contains_key(setting.name))
-            .collect()
+        let mut described = settings.describe();
+        described.retain(|setting| shared.contains_key(setting.name));
+        described.iter_mut().for_each(|setting| setting.synonyms.truncate(1));
+        described
     }
 
     /// Every topic setting, defaults included.
@@ -78,9 +77,10 @@ impl Settings {
 fn describe(values: Values<'_>, setting: &Setting, name: &'static str) -> Described {
     let synonyms = synonyms(values, setting);
     let value = values.text(setting);
+    let is_unset = value.is_empty() && setting.shape.default().is_none();
     Described {
         name,
-        value: setting.shape.print(name, &value).filter(|value| !value.is_empty()),
+        value: setting.shape.print(name, &value).filter(|_| !is_unset),
         source: synonyms.first().map_or(Source::Default, |strongest| strongest.source),
         kind: setting.shape.kind(name),
         read_only: false,

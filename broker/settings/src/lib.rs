@@ -35,4 +35,6 @@ pub use listeners::Listener;
 pub use number::parse_duration;
 pub use shape::Kind;
 pub use sources::Sources;
-pub use topic::{Overrides, TopicSettings, check_topic_setting, topic_setting_kind};
+pub use topic::{
+    Overrides, TopicSettings, check_topic_overrides, check_topic_setting, topic_setting_kind,
+};

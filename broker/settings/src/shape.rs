@@ -122,7 +122,7 @@ impl Shape for Choice {
                 chosen.push(word);
             }
         }
-        (!chosen.is_empty()).then(|| chosen.join(","))
+        Some(chosen.join(","))
     }
 
     fn expected(&self, _key: &str) -> String {

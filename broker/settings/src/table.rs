@@ -241,7 +241,7 @@ rows! { GROUP:
 }
 
 rows! { TOPIC:
-    /// Whether old records go by retention, by compaction or by both.
+    /// Whether old records go by retention, by compaction or by both; an empty list keeps them.
     CLEANUP_POLICY "cleanup.policy" ["log.cleanup.policy"]: Choice =
         Choice::of(Kind::List, &["delete", "compact"]);
 

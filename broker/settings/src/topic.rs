@@ -101,6 +101,19 @@ pub fn check_topic_setting(key: &str, value: &str) -> Result<String, SettingsErr
     table::by_topic_key(key).ok_or_else(|| refuse(strays::topic_refusal(key)))?.check(key, value)
 }
 
+/// Checks that a topic's own settings agree with each other.
+pub fn check_topic_overrides(overrides: &Overrides) -> Result<(), SettingsError> {
+    let (min, max) = (table::MIN_COMPACTION_LAG.name, table::MAX_COMPACTION_LAG.name);
+    let millis = |key| overrides.get(key)?.parse::<i64>().ok();
+    match (millis(min), millis(max)) {
+        (Some(least), Some(most)) if most < least => Err(SettingsError::new(
+            format_args!("{min}={least}"),
+            format!("expected at most {max}, which is {most}"),
+        )),
+        _ => Ok(()),
+    }
+}
+
 /// The type of a topic setting, or `None` if there is no such setting.
 pub fn topic_setting_kind(key: &str) -> Option<Kind> {
     table::by_topic_key(key).map(|setting| setting.shape.kind(key))

@@ -4,7 +4,8 @@ use kafka_protocol::protocol::StrBytes;
 use tierlog_coordinator::Text;
 use tierlog_protocol::ErrorCode;
 use tierlog_settings::{
-    Overrides, Source, check_dynamic_setting, check_group_setting, check_topic_setting,
+    Overrides, Source, check_dynamic_setting, check_group_setting, check_topic_overrides,
+    check_topic_setting,
 };
 
 use crate::broker::{Broker, Intent};
@@ -54,7 +55,8 @@ impl<'a> Resource<'a> {
         let decide = |image: &Image| match self {
             Self::Topic(name) => controller::alter_topic(image, name, |topic| {
                 internal::require_users_own(name)?;
-                edit(&mut topic.overrides)
+                edit(&mut topic.overrides)?;
+                check_together(&topic.overrides)
             }),
             Self::ThisBroker => {
                 controller::alter_settings(image, Scope::Broker(broker.node), &edit)
@@ -91,6 +93,10 @@ impl<'a> Resource<'a> {
         };
         checked.map_err(|error| Refusal::new(code, error))
     }
+}
+
+pub fn check_together(topic: &Overrides) -> Result<(), Refusal> {
+    check_topic_overrides(topic).map_err(|error| Refusal::new(ErrorCode::InvalidConfig, error))
 }
 
 pub fn source_id(source: Source) -> i8 {

@@ -16,7 +16,7 @@ pub async fn handle(call: &Call<'_>, request: CreatePartitionsRequest) -> Create
     let intent = Intent::from_validate_only(request.validate_only);
     let repeated = Repeated::among(request.topics.iter().map(|topic| &topic.name));
     let mut results = Vec::new();
-    for wanted in &request.topics {
+    for wanted in wire::distinct(&request.topics, |topic| &topic.name) {
         let decide = |image: &Image| {
             repeated.refuse(&&wanted.name, "topic")?;
             controller::alter_topic(image, &wanted.name, |topic| {

@@ -22,7 +22,7 @@ pub async fn handle(call: &Call<'_>, request: CreateTopicsRequest) -> CreateTopi
     let intent = Intent::from_validate_only(request.validate_only);
     let repeated = Repeated::among(request.topics.iter().map(|topic| &topic.name));
     let mut topics = Vec::new();
-    for topic in &request.topics {
+    for topic in wire::distinct(&request.topics, |topic| &topic.name) {
         let created = async {
             repeated.refuse(&&topic.name, "topic")?;
             let new = interpret(call.broker, topic)?;
@@ -57,6 +57,7 @@ fn interpret(broker: &Broker, topic: &CreatableTopic) -> Result<NewTopic, Refusa
     internal::require_users_own(&topic.name)?;
     let settings = topic.configs.iter().map(|config| (&config.name, &config.value));
     let overrides = configs::Resource::Topic(&topic.name).overrides(settings)?;
+    configs::check_together(&overrides)?;
     let partitions = if topic.assignments.is_empty() {
         counted(broker, topic)?
     } else {

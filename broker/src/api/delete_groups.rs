@@ -7,12 +7,12 @@ use super::{Call, wire};
 
 pub async fn handle(call: &Call<'_>, request: DeleteGroupsRequest) -> DeleteGroupsResponse {
     let mut results = Vec::new();
-    for group in request.groups_names {
+    for group in wire::distinct(&request.groups_names, |group| group) {
         let outcome =
-            call.broker.groups.ask(&group, |groups, step| groups.delete(step, &group)).await;
+            call.broker.groups.ask(group, |groups, step| groups.delete(step, group)).await;
         results.push(
             DeletableGroupResult::default()
-                .with_group_id(group)
+                .with_group_id(group.clone())
                 .with_error_code(wire::code(outcome)),
         );
     }

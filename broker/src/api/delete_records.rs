@@ -50,7 +50,7 @@ async fn delete(
     let hosted = catalog.by_name(topic)?;
     let log = hosted.led(wanted.partition_index)?;
     internal::require_users_own(topic)?;
-    if !hosted.settings.deletes {
+    if hosted.settings.compacts && !hosted.settings.deletes {
         return Err(ErrorCode::PolicyViolation.into());
     }
     let before = match wanted.offset {

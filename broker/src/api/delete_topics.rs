@@ -21,7 +21,7 @@ pub async fn handle(call: &Call<'_>, request: DeleteTopicsRequest) -> DeleteTopi
     let repeated = Repeated::among(wanted.iter().map(|topic| (&topic.name, topic.topic_id)));
 
     let mut responses = Vec::new();
-    for topic in &wanted {
+    for topic in wire::distinct(&wanted, |topic| (&topic.name, topic.topic_id)) {
         let deleted = async {
             repeated.refuse(&(&topic.name, topic.topic_id), "topic")?;
             delete(call, topic).await

@@ -12,7 +12,6 @@ use kafka_protocol::messages::fetch_response::{
     AbortedTransaction, EpochEndOffset, FetchableTopicResponse, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
-use tierlog_protocol::batch::Codec;
 use tierlog_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId};
 use tierlog_storage::{Aborted, Fetched, Isolation, Local, Log, Read, ReadError, Watermarks};
 use tokio::sync::Notify;
@@ -78,7 +77,6 @@ async fn read(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
         } else {
             catalog.by_name(&topic.topic)
         };
-        let hosted = hosted.and_then(|hosted| readable(hosted, call.version));
         slots.extend(topic.partitions.iter().map(|wanted| {
             open(hosted, wanted).unwrap_or_else(|refusal| Slot::Refused(refusal.code))
         }));
@@ -106,12 +104,6 @@ async fn read(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
             .with_partitions(partitions)
     });
     FetchResponse::default().with_responses(topics.collect())
-}
-
-/// A client from before v10 cannot decompress zstd. Only the topic's setting is looked at.
-fn readable(hosted: &Arc<Hosted>, version: i16) -> Result<&Arc<Hosted>, ErrorCode> {
-    let readable = version >= 10 || hosted.settings.compression != Some(Codec::Zstd);
-    readable.then_some(hosted).ok_or(ErrorCode::UnsupportedCompressionType)
 }
 
 /// The records of a response, which go to the socket from where they are.
@@ -272,6 +264,10 @@ impl Fetch<'_> {
                 .with_aborted_transactions(read_committed.then(Vec::new))
         };
         let answer = |slot| match slot {
+            // Kafka's list is empty for a partition that it lacks, and null for other errors.
+            Slot::Refused(
+                code @ (ErrorCode::UnknownTopicOrPartition | ErrorCode::UnknownTopicId),
+            ) => blank.clone().with_error_code(code.code()).with_aborted_transactions(Some(vec![])),
             Slot::Refused(code) => blank.clone().with_error_code(ErrorCode::code(&code)),
             Slot::Diverged { epoch, end, watermarks } => at(watermarks).with_diverging_epoch(
                 EpochEndOffset::default().with_epoch(epoch.get()).with_end_offset(end.get()),

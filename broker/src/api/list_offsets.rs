@@ -32,7 +32,7 @@ pub async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> ListOffsets
     let mut topics = Vec::new();
     for topic in &request.topics {
         let mut partitions = Vec::new();
-        for wanted in &topic.partitions {
+        for wanted in wire::distinct(&topic.partitions, |wanted| wanted.partition_index) {
             let found = async {
                 repeated.refuse(&(&topic.name, wanted.partition_index), "partition")?;
                 find(

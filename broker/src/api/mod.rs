@@ -3,6 +3,7 @@
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
 mod alter_configs;
+mod alter_partition_reassignments;
 mod api_versions;
 mod clearance;
 mod configs;
@@ -35,6 +36,8 @@ mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
 mod list_transactions;
+#[cfg(test)]
+mod manual;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
@@ -45,6 +48,7 @@ mod routes;
 mod sync_group;
 mod transactional;
 mod txn_offset_commit;
+mod update_features;
 mod wire;
 mod write_txn_markers;
 

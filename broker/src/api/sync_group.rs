@@ -3,10 +3,15 @@
 
 use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 use tierlog_coordinator::groups::SyncRequest;
+use tierlog_protocol::ErrorCode;
 
 use super::{Call, wire};
 
 pub async fn handle(call: &Call<'_>, request: SyncGroupRequest) -> SyncGroupResponse {
+    if call.version >= 5 && (request.protocol_type.is_none() || request.protocol_name.is_none()) {
+        let error = ErrorCode::InconsistentGroupProtocol;
+        return SyncGroupResponse::default().with_error_code(error.code());
+    }
     let sync = SyncRequest {
         group: &request.group_id,
         caller: wire::caller(&request.member_id, &request.group_instance_id),

@@ -71,7 +71,13 @@ pub fn duration(millis: i32) -> Duration {
     Duration::from_millis(millis.try_into().unwrap_or(0))
 }
 
-/// The items that a request names more than once. Kafka refuses each mention of them.
+/// The first item with each key. Most requests get one answer for a thing that they name twice.
+pub fn distinct<'a, T, K: Hash + Eq>(items: &'a [T], key: impl Fn(&'a T) -> K) -> Vec<&'a T> {
+    let mut seen = HashSet::new();
+    items.iter().filter(|item| seen.insert(key(item))).collect()
+}
+
+/// The items that a request names more than once, which Kafka refuses.
 pub struct Repeated<T>(HashSet<T>);
 
 impl<T: Hash + Eq + Clone> Repeated<T> {

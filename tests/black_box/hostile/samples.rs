@@ -39,6 +39,7 @@ impl Samples {
         frames! {
             ApiVersions => request::api_versions(),
             Metadata => request::metadata([topic], version < 4),
+            UpdateFeatures => request::update_feature("transaction.version", 2),
             DescribeCluster => DescribeClusterRequest::default(),
             Produce => request::produce(partition, Batch::of(&["a"]).encode()),
             Fetch => request::fetch(&[(partition, 0)]),
@@ -52,6 +53,7 @@ impl Samples {
             DescribeTopicPartitions => request::describe_topic_partitions(&[topic]),
             DescribeLogDirs => request::describe_log_dirs(topic, &[0]),
             ElectLeaders => request::elect_leaders(topic, &[0]),
+            AlterPartitionReassignments => request::reassign(partition, Some(&[1])),
             ListPartitionReassignments => ListPartitionReassignmentsRequest::default(),
             ListConfigResources => ListConfigResourcesRequest::default(),
             DescribeConfigs => request::describe_configs(&[topic]),

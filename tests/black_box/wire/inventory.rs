@@ -129,6 +129,23 @@ fn no_partition_is_being_reassigned() {
 }
 
 #[test]
+fn a_partition_can_be_assigned_only_where_it_is() {
+    let mut client = Target::connect();
+    let known = &client.new_partition(&[]);
+    client.at_each_version::<AlterPartitionReassignmentsRequest>(|client, _| {
+        let mut reassign = |partition, replicas| {
+            let topic = only(client.call(&request::reassign(partition, replicas)).responses);
+            outcome(only(topic.partitions).error_code)
+        };
+        let absent = &known.topic.partition(1);
+        assert_eq!(reassign(known, Some(&[1])), Ok(()));
+        assert_eq!(reassign(known, Some(&[7])), Err(InvalidReplicaAssignment));
+        assert_eq!(reassign(known, None), Err(NoReassignmentInProgress));
+        assert_eq!(reassign(absent, Some(&[1])), Err(UnknownTopicOrPartition));
+    });
+}
+
+#[test]
 fn no_partition_needs_an_election() {
     let mut client = Target::connect();
     let (known, absent) = (&client.new_topic(1, &[]).name, &Topic::absent().name);

@@ -102,13 +102,18 @@ class Tierlog(Broker):
 class Kafka(Broker):
     _clean_exit_status = 143
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self, folder: Path, settings: Sequence[str] = (), env: Mapping[str, str] | None = None
+    ) -> None:
         self._folder = folder
+        self._settings = settings
+        self._env = env
         self._ports = free_ports(2)
         self.address = f"{HOST}:{self._ports[0]}"
 
     def _spawn(self) -> Process:
-        return Process([TOOLS / "kafka-server", self._folder, *map(str, self._ports)])
+        ports = map(str, self._ports)
+        return Process([TOOLS / "kafka-server", self._folder, *ports, *self._settings], self._env)
 
     def _await_ready(self) -> None:
         wait_for("Kafka to start", lambda: "Kafka Server started" in self._process.output())

@@ -89,7 +89,11 @@ impl Client {
     }
 
     pub fn pin<R: Request>(&mut self, version: i16) {
-        self.pinned.insert(R::KEY, version);
+        self.pin_key(R::KEY, version);
+    }
+
+    pub fn pin_key(&mut self, key: i16, version: i16) {
+        self.pinned.insert(key, version);
     }
 
     /// Runs `check` with `R` pinned to each version in turn.

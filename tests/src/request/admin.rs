@@ -8,6 +8,7 @@ use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::*;
 
 use super::{Settings, TIMEOUT_MS, text};
+use crate::topic::Partition;
 
 // The kinds of resource that have settings.
 pub const TOPIC_RESOURCE: i8 = 2;
@@ -24,6 +25,13 @@ pub fn api_versions() -> ApiVersionsRequest {
     ApiVersionsRequest::default()
         .with_client_software_name(text("tierlog-tests"))
         .with_client_software_version(text("1.0"))
+}
+
+pub fn update_feature(name: &str, level: i16) -> UpdateFeaturesRequest {
+    let update = update_features_request::FeatureUpdateKey::default()
+        .with_feature(text(name))
+        .with_max_version_level(level);
+    UpdateFeaturesRequest::default().with_feature_updates(vec![update])
 }
 
 /// Before v4, `auto_create` must be true.
@@ -128,4 +136,18 @@ pub fn elect_leaders(name: &TopicName, partitions: &[i32]) -> ElectLeadersReques
         .with_topic(name.clone())
         .with_partitions(partitions.into());
     ElectLeadersRequest::default().with_topic_partitions(Some(vec![topic]))
+}
+
+/// Moves a partition to `replicas`, or with `None` cancels its move.
+pub fn reassign(
+    partition: &Partition,
+    replicas: Option<&[i32]>,
+) -> AlterPartitionReassignmentsRequest {
+    use alter_partition_reassignments_request::{ReassignablePartition, ReassignableTopic};
+    let wanted = ReassignablePartition::default()
+        .with_partition_index(partition.index)
+        .with_replicas(replicas.map(|ids| ids.iter().copied().map(BrokerId).collect()));
+    let topic = ReassignableTopic::default().with_name(partition.topic.name.clone());
+    AlterPartitionReassignmentsRequest::default()
+        .with_topics(vec![topic.with_partitions(vec![wanted])])
 }

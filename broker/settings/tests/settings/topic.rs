@@ -24,6 +24,7 @@ fn values_are_stored_as_kafka_prints_them() {
         ("write.caching", "TRUE", "true"),
         ("message.timestamp.type", "logappendtime", "LogAppendTime"),
         ("cleanup.policy", "Delete, delete", "delete"),
+        ("cleanup.policy", "", ""),
     ];
     for (key, value, stored) in cases {
         assert_eq!(check_topic_setting(key, value).as_deref(), Ok(stored), "{key}={value}");
@@ -45,7 +46,6 @@ fn a_refusal_says_why() {
         ("segment.bytes", "2GiB", "from 16KiB to 2147483647"),
         ("min.insync.replicas", "1k", "expected a whole number"),
         ("cleanup.policy", "delete,shred", "expected delete or compact"),
-        ("cleanup.policy", "", "expected delete"),
         ("compression.type", "none", "expected producer or uncompressed"),
         ("unclean.leader.election.enable", "true", "expected false"),
         ("flush.ms", "1", "Tierlog does not support this Kafka topic setting"),

@@ -6,7 +6,7 @@ use super::{Classic, Phase};
 use crate::Text;
 use crate::groups::{GroupState, InstanceId, MemberId};
 
-/// The protocol, metadata and assignments are empty unless the group is stable.
+/// During a rebalance the protocol and metadata are empty, and the assignments are the last ones.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Description {
     pub state: GroupState,
@@ -27,8 +27,10 @@ pub struct MemberDescription {
 
 impl Classic {
     pub fn describe(&self) -> Description {
-        let roster = self.roster.as_ref().filter(|_| self.phase == Phase::Stable);
-        let protocol = roster.and_then(|roster| roster.protocol.as_ref());
+        let roster = self.roster.as_ref();
+        let protocol = roster
+            .filter(|_| self.phase == Phase::Stable)
+            .and_then(|roster| roster.protocol.as_ref());
         let members = self.members.iter().map(|(id, member)| MemberDescription {
             member: id.clone(),
             instance: member.profile.instance.clone(),

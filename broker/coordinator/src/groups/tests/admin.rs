@@ -43,7 +43,7 @@ fn the_census_counts_every_group() {
 }
 
 #[test]
-fn assignments_are_shown_only_while_they_hold() {
+fn a_rebalance_hides_metadata_and_shows_the_last_assignment() {
     let mut stage = Stage::new();
     let [a] = stage.settle([static_client("a")]);
     let stable = stage.groups.describe(GROUP).unwrap();
@@ -56,7 +56,7 @@ fn assignments_are_shown_only_while_they_hold() {
     let rebalancing = stage.groups.describe(GROUP).unwrap();
     let member = &rebalancing.members[0];
     assert_eq!((&*rebalancing.protocol_type, &*rebalancing.protocol), ("consumer", ""));
-    assert_eq!((member.metadata.len(), member.assignment.len()), (0, 0));
+    assert_eq!((member.metadata.len(), &*member.assignment), (0, &b"a"[..]));
 }
 
 #[test]
