@@ -12,6 +12,7 @@ mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
+use std::ops::RangeInclusive;
 
 use tierlog_tests::prelude::*;
 
@@ -52,7 +53,7 @@ fn tierlog_answers_as_kafka_does() {
             }
         }
     }
-    failures.extend(unplayed(&comparisons, &tierlog));
+    failures.extend(unplayed(&comparisons, tierlog.advertised(), is_wanted));
     let cases: BTreeSet<_> = comparisons.iter().map(|it| (&it.api, &it.case)).collect();
     println!("{} cases, and {} answers from each broker", cases.len(), comparisons.len());
 
@@ -76,11 +77,15 @@ fn assert_kafka_has_every_version(kafka: &Client, tierlog: &Client) {
 }
 
 /// A line for each advertised version at which nothing was compared.
-fn unplayed(comparisons: &[Comparison], tierlog: &Client) -> Vec<String> {
+fn unplayed(
+    comparisons: &[Comparison],
+    advertised: &BTreeMap<i16, RangeInclusive<i16>>,
+    is_wanted: fn(&str) -> bool,
+) -> Vec<String> {
     let mut played = BTreeSet::from_iter(comparisons.iter().map(|it| (it.api.clone(), it.version)));
     // The message types lack these, so `produce::addressing` sends them itself.
     played.extend((0..3).map(|version| (api(ProduceRequest::KEY), version)));
-    let apis = tierlog.advertised().iter();
+    let apis = advertised.iter();
     let all = apis.flat_map(|(&key, versions)| versions.clone().map(move |it| (api(key), it)));
     let unplayed = all.filter(|it| is_wanted(&it.0) && !played.contains(it));
     unplayed
@@ -99,4 +104,15 @@ fn unlisted(comparisons: &[Comparison], intended: &mut Intended) -> Vec<String> 
         }
     }
     versions.iter().map(|(line, versions)| format!("{line}, at {versions:?}")).collect()
+}
+
+#[test]
+fn an_api_or_a_version_without_a_script_is_a_failure() {
+    let fetch = FetchRequest::KEY;
+    let played = Comparison { api: api(fetch), version: 5, case: "a".into(), differences: vec![] };
+    let advertised = BTreeMap::from([(fetch, 4..=5), (MetadataRequest::KEY, 0..=0)]);
+    assert_eq!(
+        unplayed(&[played], &advertised, |_| true),
+        ["Fetch v4 is advertised, and not played", "Metadata v0 is advertised, and not played"]
+    );
 }

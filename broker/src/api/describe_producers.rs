@@ -11,6 +11,7 @@ use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersRespon
 use tierlog_protocol::Offset;
 
 use super::{Call, wire};
+use crate::metadata::controller;
 use crate::partitions::Catalog;
 use crate::refusal::Refusal;
 
@@ -36,6 +37,7 @@ pub async fn handle(
 }
 
 fn producers(catalog: &Catalog, topic: &str, index: i32) -> Result<Vec<ProducerState>, Refusal> {
+    controller::check_name(topic)?;
     let producers = catalog.by_name(topic)?.led(index)?.producers()?.into_iter().map(|it| {
         ProducerState::default()
             .with_producer_id(it.id.0.into())

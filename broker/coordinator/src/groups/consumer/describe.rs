@@ -25,6 +25,7 @@ pub struct ConsumerMemberDescription {
     pub client_host: Text,
     pub topics: Vec<Text>,
     pub pattern: Text,
+    /// With the partitions that it has yet to give up.
     pub assignment: Partitions,
     pub target: Partitions,
     pub is_classic: bool,
@@ -46,7 +47,7 @@ impl Groups {
             client_host: profile.client_host.clone(),
             topics: profile.topics.iter().cloned().collect(),
             pattern: profile.pattern.clone(),
-            assignment: stored.holding(id).partitions(),
+            assignment: stored.holding(id).held(),
             target: stored.target_of(id).clone(),
             is_classic: profile.guest.is_some(),
         });

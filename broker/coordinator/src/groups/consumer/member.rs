@@ -90,6 +90,10 @@ impl Holding {
         self.assigned.keys().copied().collect()
     }
 
+    pub fn held(&self) -> Partitions {
+        self.assigned.keys().chain(self.revoking.keys()).copied().collect()
+    }
+
     pub fn held_since(&self, partition: &PartitionId) -> Option<i32> {
         self.assigned.get(partition).or_else(|| self.revoking.get(partition)).copied()
     }

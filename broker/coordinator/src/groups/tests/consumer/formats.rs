@@ -34,7 +34,7 @@ fn a_group_is_stored_as_kafka_stores_it() {
     let ConsumerDescription { state, epoch, target_epoch, assignor, members } = stage.consumers();
     assert_eq!((state, assignor), (GroupState::Reconciling, Assignor::Range));
     let [a] = &members[..] else { panic!("{members:?}") };
-    assert_eq!((epoch, target_epoch, a.epoch, a.assignment.len(), a.target.len()), (5, 5, 4, 1, 2));
+    assert_eq!((epoch, target_epoch, a.epoch, a.assignment.len(), a.target.len()), (5, 5, 4, 2, 2));
     let texts = [a.instance.as_ref(), a.rack.as_ref(), Some(&a.client_id), Some(&a.pattern)];
     assert_eq!((texts.map(|it| &**it.unwrap()), a.is_classic), (["i", "r", "c", "p"], true));
 }
