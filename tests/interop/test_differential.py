@@ -32,14 +32,13 @@ class DisposableKafka(Kafka):
         self._process.close()
 
 
-def test_tierlog_answers_as_kafka_does(tmp_path: Path, capfd: pytest.CaptureFixture[str]) -> None:
+def test_tierlog_answers_as_kafka_does(tmp_path: Path) -> None:
     test = ["cargo", "test", "--workspace", "--test=differential", "--", "--nocapture"]
     with DisposableKafka(tmp_path, SETTINGS, QUICK_JVM) as kafka:
         brokers = {"TIERLOG_BIN": str(tierlog()), "TIERLOG_TEST_BROKER": kafka.address}
         result = subprocess.run(
             test, env=os.environ | brokers, stdout=subprocess.PIPE, text=True, check=False
         )
-    with capfd.disabled():
-        print(result.stdout)
+    print(result.stdout)
     assert result.returncode == 0
     assert "answers from each broker" in result.stdout
