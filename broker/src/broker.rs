@@ -16,6 +16,7 @@ use crate::metadata::{Cluster, Decision, Image, Metadata, NewTopic, ProducerIds,
 use crate::metrics::Metrics;
 use crate::partitions::Partitions;
 use crate::refusal::Refusal;
+use crate::tiering::Publisher;
 
 #[derive(Debug)]
 pub struct Broker {
@@ -32,6 +33,7 @@ pub struct Broker {
     pub fetch_sessions: FetchSessions,
     pub groups: Coordinator<Groups>,
     pub transactions: Coordinator<Transactions>,
+    pub publisher: Publisher,
     pub meters: Arc<Meters>,
     pub ledger: Ledger,
     pub metrics: Metrics,

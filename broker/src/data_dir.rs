@@ -8,10 +8,12 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::{ClusterId, NodeId};
 use tierlog_storage::format::Format;
-use tierlog_storage::{Disk, OsDisk};
+use tierlog_storage::{Disk, OsDisk, Storage};
 
 const FORMAT: Format = Format { magic: *b"TLID", version: 1 };
 const IDENTITY_FILE: &str = "identity";
+pub const METADATA_FILE: &str = "metadata.redb";
+pub const DEFAULT_BUCKET: &str = "bucket";
 
 /// What a fresh volume, or a first start that was cut short, may hold.
 const HARMLESS: [&str; 3] = ["lost+found", ".DS_Store", "identity.new"];
@@ -22,6 +24,21 @@ pub struct Identity {
     pub node: NodeId,
     /// `None` until a first start has finished.
     pub bucket: Option<Home>,
+    pub origin: Origin,
+}
+
+/// How a data directory gets its first contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    New,
+    /// From the bucket.
+    Restore,
+}
+
+impl Identity {
+    pub fn is_restoring(&self) -> bool {
+        self.origin == Origin::Restore && self.bucket.is_none()
+    }
 }
 
 /// The bucket that was last used.
@@ -42,7 +59,7 @@ pub struct DataDir {
 
 impl DataDir {
     /// Makes the directory if need be. One that is not Tierlog's is refused untouched.
-    pub fn open(path: &Path, node: NodeId) -> Result<Self> {
+    pub fn open(path: &Path, node: NodeId, origin: Origin) -> Result<Self> {
         let unusable = || format!("cannot use the data directory {}", path.display());
         fs::create_dir_all(path).with_context(unusable)?;
         let path = path.canonicalize().with_context(unusable)?;
@@ -56,9 +73,10 @@ impl DataDir {
 
         let file = path.join(IDENTITY_FILE);
         let identity: Identity = match fs::read(&file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => adopt(&path, node)?,
+            Err(error) if error.kind() == ErrorKind::NotFound => adopt(&path, node, origin)?,
             bytes => FORMAT.decode(&mut &bytes.with_context(unusable)?[..], file.display())?,
         };
+        let identity = reconcile(&path, identity, origin)?;
         if identity.node != node {
             bail!(
                 "node.id is {}, but the data directory {} belongs to node {}",
@@ -76,16 +94,40 @@ impl DataDir {
     }
 }
 
-fn adopt(path: &Path, node: NodeId) -> Result<Identity> {
-    if let Some(name) =
-        OsDisk.list(path)?.into_iter().filter(|name| !HARMLESS.contains(&name.as_str())).min()
-    {
+/// Squares what the directory is with how it was asked to start.
+fn reconcile(path: &Path, identity: Identity, asked: Origin) -> Result<Identity> {
+    match (asked, identity.origin, &identity.bucket) {
+        (Origin::New, Origin::Restore, None) => bail!(
+            "the restore into {} did not finish: start with --restore again, or empty it",
+            path.display()
+        ),
+        (Origin::Restore, Origin::New, Some(_)) => bail!(
+            "--restore needs an empty data directory, and {} holds a broker's data",
+            path.display()
+        ),
+        // It has never served, so nothing in it is worth keeping. It is marked before it is cleared.
+        (Origin::Restore, _, None) => {
+            let identity = Identity { origin: asked, ..identity };
+            write(path, &identity)?;
+            Storage::erase(&OsDisk, path)?;
+            <dyn Disk>::remove_if_present(&OsDisk, &path.join(METADATA_FILE))?;
+            Ok(identity)
+        }
+        _ => Ok(identity),
+    }
+}
+
+fn adopt(path: &Path, node: NodeId, origin: Origin) -> Result<Identity> {
+    let is_harmless = |name: &str| {
+        HARMLESS.contains(&name) || (origin, name) == (Origin::Restore, DEFAULT_BUCKET)
+    };
+    if let Some(name) = OsDisk.list(path)?.into_iter().filter(|name| !is_harmless(name)).min() {
         bail!(
             "the data directory {} is not Tierlog's and is not empty (it holds {name:?}): choose another with --data-dir",
             path.display()
         );
     }
-    let identity = Identity { cluster: ClusterId::random(), node, bucket: None };
+    let identity = Identity { cluster: ClusterId::random(), node, bucket: None, origin };
     write(path, &identity)?;
     // A parent that cannot be read cannot be synced, and then did not gain this folder just now.
     path.parent().map(|parent| <dyn Disk>::sync_dir(&OsDisk, parent).ok());

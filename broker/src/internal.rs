@@ -2,6 +2,7 @@
 
 use tierlog_protocol::ErrorCode;
 use tierlog_settings::{Overrides, Settings};
+use tierlog_storage::Standing;
 
 use crate::metadata::NewTopic;
 use crate::refusal::Refusal;
@@ -20,6 +21,14 @@ const USAGE_LOCAL_RETENTION_MS: i64 = 62 * 24 * 3_600_000;
 
 pub fn is_internal(topic: &str) -> bool {
     [CONSUMER_OFFSETS, TRANSACTION_STATE, USAGE, METER_STATE].contains(&topic)
+}
+
+pub fn standing(topic: &str) -> Standing {
+    match topic {
+        TRANSACTION_STATE => Standing::Vital,
+        _ if is_internal(topic) => Standing::Broker,
+        _ => Standing::Tenant,
+    }
 }
 
 pub fn require_users_own(topic: &str) -> Result<(), Refusal> {

@@ -20,9 +20,11 @@ mod metadata;
 mod metrics;
 mod net;
 mod partitions;
+mod progress;
 mod reaper;
 mod refusal;
 mod server;
 mod test_broker;
+mod tiering;
 
 pub use test_broker::{StartError, TestBroker};

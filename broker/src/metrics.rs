@@ -177,6 +177,22 @@ fn sample(broker: &Broker) -> Result<Registry> {
         stats.bucket_failures.get(),
     )?;
 
+    total("merged_objects_total", "Small objects merged into others.", stats.merged_objects.get())?;
+    total("swept_objects_total", "Orphaned objects deleted.", stats.swept_objects.get())?;
+
+    let space = broker.storage.space();
+    gauge(
+        "disk_budget_bytes",
+        "The most that the data directory may take.",
+        space.budget() as f64,
+    )?;
+    gauge("disk_used_bytes", "What the data directory takes.", space.taken() as f64)?;
+    total(
+        "disk_refusals_total",
+        "Appends refused for lack of space.",
+        stats.refused_appends.get(),
+    )?;
+
     let sessions = broker.fetch_sessions.census();
     gauge("fetch_sessions", "Fetch sessions in the cache.", sessions.sessions as f64)?;
     gauge("fetch_session_bytes", "Memory that fetch sessions hold.", sessions.bytes as f64)?;

@@ -10,6 +10,7 @@ use tierlog_settings::{Settings, TopicSettings};
 use tierlog_storage::{Compaction, Log, LogConfig, LogSpec, Retention, Storage};
 
 use crate::billing::Meters;
+use crate::internal;
 use crate::metadata::{Image, Metadata, Topic};
 
 /// A topic, with the logs of the partitions that this broker leads.
@@ -68,6 +69,11 @@ impl Catalog {
 
     pub fn by_id(&self, id: TopicId) -> Result<&Arc<Hosted>, ErrorCode> {
         self.by_id.get(&id).ok_or(ErrorCode::UnknownTopicId)
+    }
+
+    /// Of every partition that this broker leads, in no order.
+    pub fn logs(&self) -> impl Iterator<Item = &Arc<Log>> {
+        self.by_id.values().flat_map(|hosted| hosted.logs())
     }
 }
 
@@ -136,7 +142,7 @@ pub fn log_specs<'a>(
 ) -> impl Iterator<Item = LogSpec> + use<'a> {
     let (node, config) = (
         NodeId(settings.node_id),
-        Arc::new(log_config(settings, &settings.topic(&topic.overrides))),
+        Arc::new(log_config(settings, &topic.name, &settings.topic(&topic.overrides))),
     );
     let led = (0..).zip(&topic.partitions).filter(move |(_, partition)| partition.leader == node);
     led.map(move |(index, partition)| LogSpec {
@@ -148,7 +154,7 @@ pub fn log_specs<'a>(
     })
 }
 
-fn log_config(broker: &Settings, topic: &TopicSettings) -> LogConfig {
+fn log_config(broker: &Settings, name: &str, topic: &TopicSettings) -> LogConfig {
     let retention = Retention { age: topic.retention, bytes: topic.retention_bytes };
     let compaction = Compaction {
         min_dirty_ratio: topic.min_dirty_ratio,
@@ -167,8 +173,9 @@ fn log_config(broker: &Settings, topic: &TopicSettings) -> LogConfig {
             bytes: topic.local_retention_bytes,
         },
         retention_grace: broker.retention_check_interval,
-        // Objects are never rewritten, so what is to be compacted stays on disk.
-        tiered: topic.remote_storage && !topic.compacts,
+        tiered: topic.remote_storage,
+        merges: topic.merges,
+        standing: internal::standing(name),
         tier_max_lag: topic.tier_max_lag,
         write_caching: topic.write_caching,
         producer_expiration: broker.producer_id_expiration,

@@ -44,6 +44,10 @@ async fn clear_disk(broker: &Broker, off_disk: watch::Sender<HashSet<TopicId>>) 
 async fn clear_bucket(broker: &Broker, mut off_disk: watch::Receiver<HashSet<TopicId>>) {
     loop {
         let (ready, image) = (off_disk.borrow_and_update().clone(), broker.metadata.image());
+        if !ready.is_empty() {
+            // Until then, a restore would bring the topic back without its objects.
+            broker.publisher.published(image.revision).await;
+        }
         let mut failed = false;
         for Tombstone { id, .. } in
             image.tombstones().filter(|tombstone| ready.contains(&tombstone.id))

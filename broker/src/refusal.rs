@@ -32,7 +32,11 @@ impl From<ErrorCode> for Refusal {
 impl From<Fault> for Refusal {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Closed => ErrorCode::NotLeaderOrFollower.into(),
+            Fault::Closed | Fault::Deposed => ErrorCode::NotLeaderOrFollower.into(),
+            Fault::Full => Self::new(
+                ErrorCode::KafkaStorageError,
+                "The broker's disk budget is spent, or its disk is full.",
+            ),
             Fault::Bucket { .. } => {
                 Self::new(ErrorCode::KafkaStorageError, "The bucket is not available.")
             }

@@ -11,6 +11,7 @@ use tierlog_settings::{Settings, Sources};
 use tierlog_storage::SystemClock;
 use tokio_util::sync::CancellationToken;
 
+use crate::data_dir::Origin;
 use crate::server::Server;
 
 /// What suits a test better than a server's defaults.
@@ -123,7 +124,7 @@ fn serve(
     started: &mpsc::Sender<anyhow::Result<(SocketAddr, SocketAddr)>>,
     stop: &CancellationToken,
 ) {
-    let server = match Server::start(settings, Arc::new(SystemClock::default())) {
+    let server = match Server::start(settings, Origin::New, Arc::new(SystemClock::default())) {
         Ok(server) => server,
         Err(error) => return drop(started.send(Err(error))),
     };

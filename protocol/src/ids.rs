@@ -8,6 +8,8 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::batch::ProducerId;
+
 /// A record's place in a partition. Never negative.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -67,6 +69,42 @@ impl LeaderEpoch {
     #[must_use]
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
+    }
+}
+
+/// How many times a cluster has been restored from its bucket. Leader epochs and producer ids carry
+/// it in their high bits, so that a broker from before a restore can never outrank one from after.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Generation(u16);
+
+impl Generation {
+    pub const FIRST: Self = Self(0);
+    const EPOCH_BITS: u32 = 20;
+    const PRODUCER_BITS: u32 = 40;
+
+    /// Refuses one whose epochs would not fit.
+    pub fn new(raw: u16) -> Option<Self> {
+        (i32::from(raw) <= i32::MAX >> Self::EPOCH_BITS).then_some(Self(raw))
+    }
+
+    pub fn of(producer: ProducerId) -> Self {
+        Self((producer.0 >> Self::PRODUCER_BITS) as u16)
+    }
+
+    pub fn get(self) -> u16 {
+        self.0
+    }
+
+    pub fn next(self) -> Option<Self> {
+        Self::new(self.0 + 1)
+    }
+
+    pub fn first_epoch(self) -> LeaderEpoch {
+        LeaderEpoch(i32::from(self.0) << Self::EPOCH_BITS)
+    }
+
+    pub fn first_producer(self) -> ProducerId {
+        ProducerId(i64::from(self.0) << Self::PRODUCER_BITS)
     }
 }
 

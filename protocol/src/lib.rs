@@ -15,6 +15,6 @@ mod moment;
 pub mod outbox;
 mod varint;
 
-pub use ids::{ClusterId, LeaderEpoch, NodeId, Offset, PartitionId, TopicId};
+pub use ids::{ClusterId, Generation, LeaderEpoch, NodeId, Offset, PartitionId, TopicId};
 pub use kafka_protocol::ResponseError as ErrorCode;
 pub use moment::Moment;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::space::Standing;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct LogConfig {
     pub segment_bytes: u32,
@@ -16,11 +18,37 @@ pub struct LogConfig {
     /// Whether sealed segments go to the bucket.
     pub tiered: bool,
     pub tier_max_lag: Duration,
+    /// Whether small objects are merged when that saves requests.
+    pub merges: bool,
+    pub standing: Standing,
     /// Whether appends skip the journal, and so are visible before they are durable.
     pub write_caching: bool,
     pub producer_expiration: Duration,
     /// When set, only the latest record of each key is sure to be kept.
     pub compaction: Option<Compaction>,
+}
+
+impl LogConfig {
+    /// Keeps everything on disk for ever, and syncs it.
+    pub const LOCAL: Self = Self {
+        segment_bytes: 128 << 20,
+        segment_age: Duration::MAX,
+        retention: Retention::FOREVER,
+        local_retention: Retention::FOREVER,
+        retention_grace: Duration::ZERO,
+        tiered: false,
+        tier_max_lag: Duration::MAX,
+        merges: false,
+        standing: Standing::Tenant,
+        write_caching: false,
+        producer_expiration: Duration::MAX,
+        compaction: None,
+    };
+
+    /// The broker must be able to start without the bucket, so its own state is never evicted.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.standing != Standing::Tenant && self.local_retention == Retention::FOREVER
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

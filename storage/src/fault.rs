@@ -11,6 +11,13 @@ pub enum Fault {
     #[error(transparent)]
     Disk(Arc<io::Error>),
 
+    #[error("the disk budget is spent, or the disk is full")]
+    Full,
+
+    /// The broker must stop.
+    #[error("another broker has restored this bucket, so this data directory is out of date")]
+    Deposed,
+
     /// The bucket may recover by itself.
     #[error("cannot {action} {key} in the bucket: {cause}")]
     Bucket { action: &'static str, key: Arc<str>, cause: Arc<str> },

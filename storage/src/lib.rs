@@ -22,6 +22,7 @@ mod mark;
 pub mod meter;
 mod plan;
 mod segment;
+mod space;
 mod stats;
 mod store;
 mod tier;
@@ -38,9 +39,10 @@ pub use disk::{Disk, OsDisk};
 pub use fault::Fault;
 pub use history::{Aborted, ProducerState, SequenceError, Ticket};
 pub use log::{
-    AppendError, Appended, Fetched, Found, Isolation, Local, Log, LogSpec, Read, ReadError, Status,
-    Watermarks,
+    AppendError, Appended, Backlog, Checked, Fetched, Found, Goal, Hold, Inventory, Isolation,
+    Local, Log, LogSpec, Read, ReadError, Status, Watermarks,
 };
+pub use space::{Space, Standing};
 pub use stats::Stats;
 pub use store::{Options, Storage};
 pub use tier::{Bucket, BucketUrl, Marker, MarkerError, SetupError};

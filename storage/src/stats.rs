@@ -11,6 +11,9 @@ pub struct Stats {
     pub uploaded_bytes: Total,
     pub downloaded_bytes: Total,
     pub bucket_failures: Total,
+    pub merged_objects: Total,
+    pub swept_objects: Total,
+    pub refused_appends: Total,
     pub compactions: Total,
     pub compacted_bytes: Total,
 }
@@ -19,7 +22,7 @@ pub struct Stats {
 pub struct Total(AtomicU64);
 
 impl Total {
-    pub(crate) fn add(&self, amount: u64) {
+    pub fn add(&self, amount: u64) {
         self.0.fetch_add(amount, Ordering::Relaxed);
     }
 

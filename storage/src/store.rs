@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tierlog_protocol::{Moment, PartitionId, TopicId};
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce};
 
 use crate::checkpoint::{self, Checkpoint};
 use crate::disk::{Disk, File};
@@ -20,10 +20,11 @@ use crate::log::{Flush, Log, LogSpec};
 use crate::meter::{Meter, Tally};
 use crate::segment::files::Files;
 use crate::tier::{self, Bucket, Downloads};
-use crate::{Clock, Stats, Timekeeper};
+use crate::{Clock, Space, Stats, Timekeeper, plan};
 
 const JOURNAL_FILE: &str = "journal";
 const LOGS_DIR: &str = "logs";
+const MIN_JOURNAL_BYTES: u64 = 1 << 20;
 
 /// Syncs and reads of many small files wait on the disk, so threads help even on few cores.
 const PARALLEL_THREADS: usize = 8;
@@ -36,6 +37,9 @@ pub struct Options {
     pub disk: Arc<dyn Disk>,
     pub clock: Arc<dyn Clock>,
     pub bucket: Bucket,
+    /// The most that `dir` may take. By default, 80% of what it has and what is free.
+    pub budget_bytes: Option<u64>,
+    /// The journal takes no more than an eighth of the budget.
     pub journal_bytes: u64,
     /// Memory for what cold reads have downloaded.
     pub cache_bytes: u64,
@@ -54,6 +58,9 @@ pub struct Shared {
     pub bucket: Bucket,
     pub downloads: Downloads,
     pub stats: Stats,
+    pub space: Space,
+    /// Brings upkeep's next look forward.
+    pub upkeep: Arc<Notify>,
     meter_period: Duration,
     failure: SetOnce<Fault>,
 }
@@ -93,8 +100,7 @@ pub struct Storage {
 impl Storage {
     /// Recovers the logs in `specs`. One that is damaged comes back offline, with its files intact.
     pub fn open(options: Options, specs: Vec<LogSpec>) -> Result<Self, Fault> {
-        let Options { dir, disk, clock, bucket, journal_bytes, cache_bytes, meter_period, run } =
-            options;
+        let Options { dir, disk, clock, bucket, budget_bytes, meter_period, run, .. } = options;
         let (journal_path, logs_dir) = (dir.join(JOURNAL_FILE), dir.join(LOGS_DIR));
         let previous = Checkpoint::read(&*disk, &dir)?;
         if previous.is_none() && !disk.list(&logs_dir)?.is_empty() {
@@ -114,7 +120,9 @@ impl Storage {
             None => Replayed::default(),
         };
 
-        let cursor = Cursor::start(run, journal_bytes);
+        let available = budget_bytes.unwrap_or(overhead(&*disk, &dir, 0)? + disk.free(&dir)?);
+        let capacity = options.journal_bytes.min((available / 8).max(MIN_JOURNAL_BYTES));
+        let (cursor, upkeep) = (Cursor::start(run, capacity), Arc::<Notify>::default());
         let last_run = replayed.last_commit.max(previous.as_ref().map(|previous| previous.at));
         let shared = Arc::new(Shared {
             disk: disk.clone(),
@@ -122,7 +130,9 @@ impl Storage {
             journal: Journal::new(cursor),
             time: Arc::new(Timekeeper::new(clock, last_run)),
             bucket,
-            downloads: Downloads::new(cache_bytes),
+            downloads: Downloads::new(options.cache_bytes),
+            space: Space::new(upkeep.clone()),
+            upkeep,
             stats: Stats::default(),
             meter_period,
             failure: SetOnce::new(),
@@ -136,6 +146,10 @@ impl Storage {
         write_checkpoint(&shared, &dir, cursor, &logs)?;
         let ring = Ring::open(&*disk, &journal_path, cursor.capacity)?;
         disk.sync_dir(&dir)?;
+        let (overhead, free) = (overhead(&*disk, &dir, cursor.capacity)?, disk.free(&dir)?);
+        let most = (overhead + shared.space.used() + free) / 5 * 4;
+        shared.space.set_budget(budget_bytes.unwrap_or(most));
+        shared.space.survey(overhead, free);
         Ok(Self {
             shared,
             writer: Mutex::new(Writer::new(ring)),
@@ -143,6 +157,13 @@ impl Storage {
             logs: Mutex::new(logs.into_iter().map(|log| (log.id(), log)).collect()),
             checkpointing: Mutex::new(()),
         })
+    }
+
+    /// Removes all that a storage which is not open has put in `dir`.
+    pub fn erase(disk: &(dyn Disk + 'static), dir: &Path) -> Result<(), Fault> {
+        disk.remove_dir(&dir.join(LOGS_DIR))?;
+        disk.remove_if_present(&dir.join(JOURNAL_FILE))?;
+        Ok(disk.remove_if_present(&dir.join(checkpoint::FILE_NAME))?)
     }
 
     /// The log of `spec`, made empty if it is new. It has no files until its first append.
@@ -170,6 +191,7 @@ impl Storage {
         blocking(move || {
             logs.iter().for_each(|log| log.close_files());
             ids.clone().try_for_each(|id| shared.disk.remove_dir(&shared.files.dir(id)))?;
+            logs.iter().for_each(|log| log.release_footprint());
             Ok(shared.disk.sync_dir(shared.files.root())?)
         })
         .await
@@ -187,14 +209,47 @@ impl Storage {
         Ok(())
     }
 
-    /// Returns once the journal can take more.
-    pub async fn keep_pace(&self) {
+    /// Returns once the journal and the disk can take `bytes` more, or the disk is not going to.
+    pub async fn keep_pace(&self, bytes: usize) {
         self.shared.journal.keep_pace().await;
+        self.shared.space.keep_pace(bytes as u64).await;
     }
 
     /// Returns when storage has failed for good, after which the broker must stop.
     pub async fn failed(&self) -> Fault {
-        self.shared.failure.wait().await.clone()
+        tokio::select! {
+            fault = self.shared.failure.wait() => fault.clone(),
+            () = self.shared.bucket.deposed() => Fault::Deposed,
+        }
+    }
+
+    /// Makes all that the logs hold durable, with their bounds. Blocks on the disk.
+    pub fn sync(&self) -> Result<(), Fault> {
+        self.checkpoint(Flush::Everything)
+    }
+
+    pub fn journal_bytes(&self) -> u64 {
+        self.shared.journal.cursor().capacity
+    }
+
+    pub fn space(&self) -> &Space {
+        &self.shared.space
+    }
+
+    /// Looks at the disk, and evicts and seals what it must to stay within the budget.
+    pub(crate) fn make_room(&self) -> Result<(), Fault> {
+        let Shared { disk, space, .. } = &*self.shared;
+        space.survey(overhead(&**disk, &self.dir, self.journal_bytes())?, disk.free(&self.dir)?);
+        if space.used() <= space.active_limit() {
+            return Ok(());
+        }
+        let (logs, excess) = (self.logs(), space.excess());
+        let (holdings, leaving): (Vec<_>, Vec<_>) =
+            logs.iter().map(|log| log.holding(excess > 0)).unzip();
+        let excess = excess.saturating_sub(leaving.iter().sum());
+        let reliefs = logs.iter().zip(plan::relieve(excess, space.active_limit(), &holdings));
+        let due = reliefs.filter(|(_, relief)| *relief != plan::Relief::default());
+        due.map(|(log, relief)| log.relieve(relief)).fold(Ok(()), Result::and)
     }
 
     pub fn time(&self) -> &Arc<Timekeeper> {
@@ -243,6 +298,12 @@ impl Drop for Storage {
     fn drop(&mut self) {
         self.shared.journal.abandon();
     }
+}
+
+/// What the files beside the logs take, once the journal has grown to `journal_bytes`.
+fn overhead(disk: &dyn Disk, dir: &Path, journal_bytes: u64) -> Result<u64, Fault> {
+    let least = |name: &str| if name == JOURNAL_FILE { journal_bytes } else { 0 };
+    Ok(disk.sizes(dir)?.iter().map(|(name, size)| least(name).max(*size)).sum())
 }
 
 fn write_checkpoint(

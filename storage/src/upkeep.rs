@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
-use crate::fault::Fault;
+use crate::fault::{Fault, blocking};
 use crate::{Log, Storage};
 
 const PARALLEL_ON_DISK: usize = 16;
@@ -52,7 +52,15 @@ impl Storage {
         let (mut tasks, mut ticks) = (JoinSet::new(), interval(period));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            ticks.tick().await;
+            tokio::select! {
+                _ = ticks.tick() => {}
+                () = self.shared.upkeep.notified() => {}
+            }
+            let storage = self.clone();
+            match blocking(move || storage.make_room()).await {
+                Ok(()) | Err(Fault::Closed) => {}
+                Err(fault) => tracing::error!("cannot make room on the disk: {fault}"),
+            }
             while tasks.try_join_next().is_some() {}
             let now = self.time().now();
             let due: Vec<_> =
@@ -94,7 +102,9 @@ async fn compact(crew: Arc<Crew>, log: Arc<Log>) {
     let slot = crew.compaction_slot.acquire().await;
     let round = log.compact().await;
     drop(slot);
-    if let (Err(fault), Ok(_)) = (round, log.status()) {
+    if let (Err(fault), Ok(_)) = (round, log.status())
+        && !matches!(fault, Fault::Closed)
+    {
         tracing::warn!(partition = %log, "compaction failed, and will be tried again: {fault}");
         sleep(LAST_RETRY).await;
     }
@@ -109,6 +119,8 @@ async fn tend_bucket(crew: Arc<Crew>, log: Arc<Log>) {
         drop(slot);
         match round {
             Ok(true) => delay = FIRST_RETRY,
+            // A segment went while it was being read.
+            Err(Fault::Closed) if log.status().is_ok() => sleep(FIRST_RETRY).await,
             Err(fault) if log.status().is_ok() => {
                 crew.storage.stats().bucket_failures.add(1);
                 if delay == FIRST_RETRY {

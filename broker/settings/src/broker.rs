@@ -61,6 +61,7 @@ pub struct Settings {
     pub tier_interval: Duration,
     /// Divides an hour.
     pub meter_period: Duration,
+    pub disk_budget: Option<u64>,
     pub journal_bytes: u64,
     pub remote_cache_bytes: u64,
     pub cleaner_buffer_bytes: usize,
@@ -122,6 +123,7 @@ impl Settings {
 
             tier_interval: values.duration(TIER_INTERVAL),
             meter_period: meter_period(values)?,
+            disk_budget: values.limit(DISK_BUDGET),
             journal_bytes: values.number(JOURNAL_BYTES) as u64,
             cleaner_buffer_bytes: values.number(CLEANER_BUFFER) as usize,
             remote_cache_bytes: values.number(REMOTE_CACHE_BYTES) as u64,

@@ -220,7 +220,11 @@ rows! { BROKER:
     /// The period of the usage ledger, which must divide an hour; fixed at first start.
     METER_PERIOD "meter.period.ms": Number = Number::long(HOUR).min(100).max(HOUR);
 
-    /// The size of the journal that all partitions share.
+    /// The most that the data directory may take, apart from a bucket inside it.
+    DISK_BUDGET "disk.budget.bytes": Number =
+        Number::long(-1).min(16 * MIB).or(&[(-1, "80% of the free space and its own")]);
+
+    /// The size of the journal that all partitions share, up to an eighth of the disk budget.
     JOURNAL_BYTES "journal.bytes": Number = Number::long(256 * MIB).min(MIB).max(64 * GIB);
 
     /// The memory that caches reads from the bucket.
@@ -296,6 +300,9 @@ rows! { TOPIC:
     /// The age of its oldest byte at which a segment is sealed and uploaded.
     TIER_MAX_LAG "tier.max.lag.ms" ["log.tier.max.lag.ms"]: Number =
         Number::long(10 * MINUTE).min(1);
+
+    /// Whether small neighbouring objects are merged, which saves requests on replays.
+    TIER_MERGE "tier.merge.enable" ["log.tier.merge.enable"]: Switch = Switch { default: true };
 
     /// Whether acks=all is answered from the page cache, as Kafka does, and not after a sync.
     WRITE_CACHING "write.caching" ["log.write.caching"]: Switch = Switch { default: false };

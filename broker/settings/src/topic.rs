@@ -31,6 +31,7 @@ pub struct TopicSettings {
     pub local_retention_bytes: Option<u64>,
     pub remote_storage: bool,
     pub tier_max_lag: Duration,
+    pub merges: bool,
     pub write_caching: bool,
     pub max_message_bytes: usize,
     /// `None` keeps the producer's.
@@ -70,6 +71,7 @@ impl Settings {
             local_retention_bytes: local_limit(LOCAL_RETENTION_BYTES, RETENTION_BYTES),
             remote_storage: values.switch(REMOTE_STORAGE),
             tier_max_lag: values.duration(TIER_MAX_LAG),
+            merges: values.switch(TIER_MERGE),
             write_caching: values.switch(WRITE_CACHING),
             max_message_bytes: values.number(MAX_MESSAGE_BYTES) as usize,
             compression: codec(&values.text(COMPRESSION_TYPE)),

@@ -57,8 +57,8 @@ struct Unsettled {
 impl Producing {
     /// Appends the request's batches. Returns `None` if the client wants no answer.
     pub async fn begin(call: &Call<'_>, body: Bytes) -> Result<Option<Self>, Hangup> {
+        call.broker.storage.keep_pace(body.len()).await;
         let request: ProduceRequest = decode_request(body, call.version)?;
-        call.broker.storage.keep_pace().await;
         let catalog = call.broker.partitions.catalog();
         let clearance = Clearance::obtain(call, &catalog, &request).await;
         let (mut responses, mut unsettled) =

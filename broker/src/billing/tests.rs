@@ -15,7 +15,7 @@ use super::report::Report;
 use super::row::Row;
 use super::{Query, TopicUsage};
 use crate::broker::{Broker, Intent};
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, Origin};
 use crate::metadata::{NewTopic, controller};
 
 const HOUR: Duration = Duration::from_hours(1);
@@ -79,7 +79,7 @@ impl Books {
             flags: flags.map(|(key, value)| (key.into(), value.into())).into(),
             ..Sources::default()
         };
-        let mut dir = DataDir::open(path, NodeId(1)).unwrap();
+        let mut dir = DataDir::open(path, NodeId(1), Origin::New).unwrap();
         let (broker, workers) = crate::server::boot(
             Settings::load(&sources).unwrap().0,
             &mut dir,

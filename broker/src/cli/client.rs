@@ -31,8 +31,28 @@ impl Client {
         path: &str,
         query: &impl Serialize,
     ) -> Result<T> {
+        self.exchange(method, path, query, Some(PATIENCE))
+    }
+
+    /// As [`Self::call`], for work that takes as long as it takes.
+    pub fn wait_for<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        query: &impl Serialize,
+    ) -> Result<T> {
+        self.exchange(method, path, query, None)
+    }
+
+    fn exchange<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        query: &impl Serialize,
+        patience: Option<Duration>,
+    ) -> Result<T> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (status, body) = runtime.block_on(self.send(method, path, query)).map_err(|error| {
+        let (status, body) = runtime.block_on(self.send(method, path, query, patience)).map_err(|error| {
             anyhow!(
                 "cannot reach a broker at {} ({}): start one, or give its HTTP address as --url",
                 self.url,
@@ -57,9 +77,12 @@ impl Client {
         method: Method,
         path: &str,
         query: &impl Serialize,
+        patience: Option<Duration>,
     ) -> Result<(StatusCode, bytes::Bytes)> {
-        let mut client =
-            reqwest::Client::builder().connect_timeout(CONNECT_PATIENCE).timeout(PATIENCE);
+        let mut client = reqwest::Client::builder().connect_timeout(CONNECT_PATIENCE);
+        if let Some(patience) = patience {
+            client = client.timeout(patience);
+        }
         if self.url.scheme() == "http" {
             // A machine without root certificates can still talk to its own broker.
             client = client.tls_certs_only([]);

@@ -4,7 +4,7 @@ use anyhow::Result;
 use reqwest::Method;
 
 use super::client::Client;
-use super::output::{self, Column, Format};
+use super::output::{self, Column};
 use crate::http::ClockStatus;
 
 #[derive(clap::Args)]
@@ -32,9 +32,5 @@ pub fn run(Arguments { action, client }: Arguments) -> Result<()> {
         None => client.call(Method::GET, "/v1/clock", &())?,
         Some(Action::Confirm) => client.call(Method::POST, "/v1/clock/confirm", &())?,
     };
-    match client.format {
-        Format::Table => output::table(COLUMNS, &[status]),
-        Format::Json => output::json(&status),
-        Format::Csv => output::csv(COLUMNS, &[status]),
-    }
+    output::one(client.format, COLUMNS, status)
 }

@@ -4,6 +4,7 @@ mod client;
 mod clock;
 mod output;
 mod serve;
+mod tier;
 mod usage;
 
 use std::io::{ErrorKind, Write};
@@ -25,6 +26,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Show what each topic retained, received and served
     Usage(usage::Arguments),
+    /// Look at, flush, verify or sweep what is in the bucket
+    Tier(tier::Arguments),
     /// Show the time that metering follows, or confirm a clock that jumped
     Clock(clock::Arguments),
 }
@@ -38,6 +41,7 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Usage(arguments) => usage::run(arguments),
+        Command::Tier(arguments) => tier::run(arguments),
         Command::Clock(arguments) => clock::run(arguments),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

@@ -14,6 +14,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::Misuse;
+use crate::data_dir::Origin;
 use crate::server::Server;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -40,12 +41,16 @@ pub struct Arguments {
     /// s3://name/prefix or file:///path [default: a folder in the data directory]
     #[arg(long, value_name = "URL")]
     bucket: Option<String>,
+    /// Fill an empty data directory from the bucket, and take that over from the broker that had it
+    #[arg(long)]
+    restore: bool,
     /// Any setting; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
+    let origin = if arguments.restore { Origin::Restore } else { Origin::New };
     let (settings, warnings) = Settings::load(&arguments.sources()?).map_err(misuse)?;
     settings.bucket_url.as_deref().map(str::parse::<BucketUrl>).transpose().map_err(misuse)?;
     start_logging()?;
@@ -57,7 +62,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
     raise_descriptor_limit();
 
-    let server = Server::start(settings, Arc::new(SystemClock::default()))?;
+    let server = Server::start(settings, origin, Arc::new(SystemClock::default()))?;
     let (mut terminate, mut interrupt) = {
         let _runtime = server.enter();
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)

@@ -99,11 +99,24 @@ impl<M: Machine> Coordinator<M> {
 
     /// Asks every machine on this broker. One that is not serving fails the whole.
     pub async fn ask_all<T>(&self, read: impl Fn(&M) -> T) -> Result<Vec<T>, ErrorCode> {
+        self.tell_all(|machine, _| read(machine)).await
+    }
+
+    /// As [`Self::ask_all`], for a step that may write.
+    pub async fn tell_all<T>(
+        &self,
+        act: impl Fn(&mut M, &mut Step<M::Record>) -> T,
+    ) -> Result<Vec<T>, ErrorCode> {
         let mut answers = Vec::new();
         for shard in self.shards() {
-            answers.push(shard.ask(|machine, _| read(machine)).await?);
+            answers.push(shard.ask(&act).await?);
         }
         Ok(answers)
+    }
+
+    pub fn is_loading(&self) -> bool {
+        let loading = Err(ErrorCode::CoordinatorLoadInProgress);
+        self.shards().iter().any(|shard| shard.inspect(|_| ()) == loading)
     }
 
     /// Looks at the machines that are serving, durable or not. Returns how many are not.

@@ -106,27 +106,17 @@ impl Rig {
             bucket: Bucket::open(
                 url,
                 |_| None,
-                Marker { cluster: ClusterId::random(), moves: 0 },
+                Marker::first(ClusterId::random()),
                 Handle::current(),
             )
             .unwrap(),
+            budget_bytes: None,
             journal_bytes: 16 << 20,
             cache_bytes: 1 << 20,
             meter_period: Duration::from_hours(1),
             run: 1,
         };
-        let config = Arc::new(LogConfig {
-            segment_bytes: 1 << 20,
-            segment_age: Duration::MAX,
-            retention: Retention::FOREVER,
-            local_retention: Retention::FOREVER,
-            retention_grace: Duration::ZERO,
-            tiered: false,
-            tier_max_lag: Duration::MAX,
-            compaction: None,
-            write_caching: false,
-            producer_expiration: Duration::MAX,
-        });
+        let config = Arc::new(LogConfig { segment_bytes: 1 << 20, ..LogConfig::LOCAL });
         let storage = Arc::new(Storage::open(options, Vec::new()).unwrap());
         let id = PartitionId { topic: TopicId::random(), index: 0 };
         let log = storage.log(LogSpec {

@@ -1,22 +1,25 @@
 //! The HTTP API, with health checks and metrics.
 
+mod tier;
 mod usage;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-use axum::extract::FromRequestParts;
+use axum::extract::{FromRequestParts, Query};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 
 use crate::broker::Broker;
 use crate::metrics;
+pub use tier::{FlushParameters, VerifyParameters};
 pub use usage::UsageParameters;
 
 /// Empty while the broker starts and while it stops.
@@ -36,6 +39,10 @@ impl Http {
             .route("/readyz", get(async |_: Ready| "ready\n"))
             .route("/metrics", get(scrape))
             .route("/v1/usage", get(usage::get))
+            .route("/v1/tier/status", get(tier::status))
+            .route("/v1/tier/flush", post(tier::flush))
+            .route("/v1/tier/verify", post(tier::verify))
+            .route("/v1/tier/sweep", post(tier::sweep))
             .route("/v1/clock", get(clock))
             .route("/v1/clock/confirm", post(confirm_clock))
             .fallback(not_found)
@@ -75,6 +82,18 @@ impl FromRequestParts<Slot> for Ready {
             Failure(StatusCode::SERVICE_UNAVAILABLE, "the broker is starting or stopping".into())
         };
         slot.load_full().map(Self).ok_or_else(unready)
+    }
+}
+
+/// A query string, refused in the shape of every other error.
+struct Parameters<T>(T);
+
+impl<T: DeserializeOwned> FromRequestParts<Slot> for Parameters<T> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Slot) -> Result<Self, Failure> {
+        let query = Query::try_from_uri(&parts.uri).map(|Query(parameters)| Self(parameters));
+        query.map_err(|rejection| Failure(StatusCode::BAD_REQUEST, rejection.body_text()))
     }
 }
 

@@ -1,7 +1,6 @@
 //! `GET /v1/usage`.
 
 use axum::Json;
-use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 use tierlog_settings::parse_duration;
 
-use super::{Failure, Ready};
+use super::{Failure, Parameters, Ready};
 use crate::billing::{Query, QueryError, TopicUsage};
 
 /// The query string, as people type it.
@@ -26,12 +25,9 @@ pub struct UsageParameters {
 
 pub(super) async fn get(
     Ready(broker): Ready,
-    parameters: Result<axum::extract::Query<UsageParameters>, QueryRejection>,
+    Parameters(parameters): Parameters<UsageParameters>,
 ) -> Result<Json<Vec<TopicUsage>>, Failure> {
-    let query = parameters
-        .map_err(|rejection| rejection.body_text())
-        .and_then(|parameters| parameters.parse());
-    let query = query.map_err(|message| Failure(StatusCode::BAD_REQUEST, message))?;
+    let query = parameters.parse().map_err(|message| Failure(StatusCode::BAD_REQUEST, message))?;
     broker.ledger.report(query).await.map(Json).map_err(|error| match error {
         QueryError::Unreadable(_) => Failure(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
         _ => Failure(StatusCode::BAD_REQUEST, error.to_string()),

@@ -1,9 +1,9 @@
 //! The controller's decisions: each looks at an image, and returns the writes that carry it out.
 
-use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, NodeId, TopicId};
+use tierlog_protocol::{ErrorCode, Generation, Moment, NodeId, TopicId};
 use tierlog_settings::Overrides;
 
-use super::image::{Image, Partition, Scope, Tombstone, Topic};
+use super::image::{Cluster, Image, Partition, Scope, Tombstone, Topic};
 use super::store::Write;
 use crate::refusal::Refusal;
 
@@ -143,17 +143,35 @@ pub fn grow(
         );
         return Err(Refusal::new(ErrorCode::PolicyViolation, limits));
     }
-    topic.partitions.resize(count, Partition { created: now, leader, epoch: LeaderEpoch::FIRST });
+    let epoch = image.cluster.map_or(Generation::FIRST, |it| it.generation).first_epoch();
+    topic.partitions.resize(count, Partition { created: now, leader, epoch });
     Ok(())
 }
 
 /// A broker that starts leads in new epochs, so that clients can tell if its log has changed.
 pub fn raise_epochs(image: &Image, leader: NodeId) -> Vec<Write> {
-    let raise = |topic: &Topic| {
+    edit_partitions(image, |partition| {
+        if partition.leader == leader {
+            partition.epoch = partition.epoch.next();
+        }
+    })
+}
+
+/// A restored cluster's epochs and producer ids lie above all that the old one can ever reach.
+pub fn begin_generation(image: &Image, generation: Generation, leader: NodeId) -> Vec<Write> {
+    let mut writes = edit_partitions(image, |partition| {
+        (partition.leader, partition.epoch) = (leader, generation.first_epoch());
+    });
+    writes.extend(image.cluster.map(|old| image.write_cluster(Cluster { generation, ..old })));
+    writes.push(image.write_next_producer_id(generation.first_producer().0));
+    writes
+}
+
+fn edit_partitions(image: &Image, edit: impl Fn(&mut Partition)) -> Vec<Write> {
+    let write = |topic: &Topic| {
         let mut topic = topic.clone();
-        let led = topic.partitions.iter_mut().filter(|partition| partition.leader == leader);
-        led.for_each(|partition| partition.epoch = partition.epoch.next());
+        topic.partitions.iter_mut().for_each(&edit);
         image.write_topic(&topic.name, Some(&topic))
     };
-    image.topics().map(|topic| raise(topic)).collect()
+    image.topics().map(|topic| write(topic)).collect()
 }

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tierlog_protocol::{ClusterId, LeaderEpoch, Moment, NodeId, TopicId};
+use tierlog_protocol::{ClusterId, Generation, LeaderEpoch, Moment, NodeId, TopicId};
 use tierlog_settings::{Dynamic, Overrides};
 use tierlog_storage::Fault;
 use tierlog_storage::format::Format;
@@ -23,6 +23,7 @@ use tierlog_storage::format::Format;
 use super::store::{Event, Revision, Update, Write};
 
 const FORMAT: Format = Format { magic: *b"TLMD", version: 1 };
+const SNAPSHOT: Format = Format { magic: *b"TLSN", version: 1 };
 const CLUSTER: &str = "cluster";
 const TOPICS: &str = "topics";
 const TOMBSTONES: &str = "tombstones";
@@ -30,11 +31,12 @@ const SETTINGS: &str = "settings";
 const GROUP_SCOPE: &str = "groups/";
 const PRODUCER_IDS: &str = "producer-ids";
 
-/// What is fixed at the first start.
+/// What is fixed at the first start, or at a restore.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Cluster {
     pub id: ClusterId,
     pub meter_period: Duration,
+    pub generation: Generation,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,6 +90,8 @@ pub struct Image {
     tombstones: BTreeMap<String, Versioned<Tombstone>>,
     settings: BTreeMap<String, Versioned<Overrides>>,
     producer_ids: Versioned<i64>,
+    /// Every key as it is stored.
+    stored: BTreeMap<Arc<str>, Versioned<Arc<[u8]>>>,
 }
 
 impl Image {
@@ -126,6 +130,8 @@ impl Image {
 
     pub fn apply(&mut self, update: Update) -> Result<(), Fault> {
         for event in &update.events {
+            let value = event.value.as_deref().map(|value| (event.revision, value.into()));
+            assign(&mut self.stored, event.key.as_str().into(), value);
             match event.key.split_once('/').unwrap_or((&event.key, "")) {
                 (CLUSTER, _) => self.cluster = decode(event)?.map(|(_, cluster)| cluster),
                 (TOPICS, name) => assign(&mut self.topics, name.into(), decode(event)?),
@@ -144,8 +150,21 @@ impl Image {
         Ok(())
     }
 
-    pub fn write_cluster(cluster: Cluster) -> Write {
-        write(CLUSTER.into(), None, Some(&cluster))
+    /// Every key and value, for the bucket.
+    pub fn snapshot(&self) -> Vec<u8> {
+        SNAPSHOT
+            .encode(&self.stored.iter().map(|(key, (_, value))| (key, value)).collect::<Vec<_>>())
+    }
+
+    /// Fills an empty store from the snapshot that came from `place`.
+    pub fn write_snapshot(mut snapshot: &[u8], place: &str) -> Result<Vec<Write>, Fault> {
+        let stored: Vec<(String, Vec<u8>)> = SNAPSHOT.decode(&mut snapshot, place)?;
+        let write = |(key, value)| Write { key, expected: Revision::default(), value: Some(value) };
+        Ok(stored.into_iter().map(write).collect())
+    }
+
+    pub fn write_cluster(&self, cluster: Cluster) -> Write {
+        write(CLUSTER.into(), self.stored.get(CLUSTER).map(|found| found.0), Some(&cluster))
     }
 
     pub fn write_topic(&self, name: &str, topic: Option<&Topic>) -> Write {

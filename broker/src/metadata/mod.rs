@@ -18,6 +18,7 @@ pub use controller::{Decision, NewTopic};
 pub use embedded::Embedded;
 pub use image::{Cluster, Image, Partition, Scope, Tombstone, Topic};
 pub use producer_ids::ProducerIds;
+pub use store::Revision;
 use store::{MAX_BYTES, MAX_WRITES, MetadataStore, StoreError, Update, Write};
 
 #[derive(Debug)]

@@ -3,22 +3,23 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use tierlog_protocol::Generation;
 use tierlog_settings::{Settings, Source};
+use tierlog_storage::meter::Meter;
 use tierlog_storage::{Clock, Options, OsDisk, Storage, Workers};
 use tokio::runtime::Handle;
 
-use super::bucket;
+use super::{bucket, restore};
 use crate::billing::{Ledger, Meters};
 use crate::broker::Broker;
 use crate::coordinators::{groups, transactions};
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, METADATA_FILE};
 use crate::fetch_sessions::FetchSessions;
 use crate::internal;
-use crate::metadata::{Cluster, Embedded, Image, Metadata, ProducerIds, controller};
+use crate::metadata::{Cluster, Embedded, Metadata, ProducerIds, controller};
 use crate::metrics::Metrics;
 use crate::partitions::{Partitions, log_specs};
-
-const METADATA_FILE: &str = "metadata.redb";
+use crate::tiering::Publisher;
 
 /// Uploads and downloads will run on `transfers`.
 pub async fn boot(
@@ -28,14 +29,26 @@ pub async fn boot(
     transfers: Handle,
 ) -> Result<(Arc<Broker>, Workers)> {
     let (settings, node) = (Arc::new(settings), dir.identity.node);
-    let (bucket, home) = bucket::open(&settings, dir, transfers)?;
-    let (metadata, cluster) = open_metadata(&settings, dir, &*clock).await?;
+    let (is_restoring, restorer) = (dir.identity.is_restoring(), Meter::detached(clock.clone()));
+    let path = dir.path.join(METADATA_FILE);
+    let store = Embedded::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+    let metadata = Metadata::open(store).await?;
+
+    let generation = metadata.image().cluster.map_or(Generation::FIRST, |it| it.generation);
+    let (mut bucket, mut home) = bucket::open(&settings, dir, generation, transfers)?;
+    if is_restoring {
+        let taken = restore::take_over(&mut bucket, &metadata, node, &restorer).await;
+        let marker = taken.with_context(|| format!("cannot restore from {}", bucket.url()))?;
+        (dir.identity.cluster, home.moves) = (marker.cluster, marker.moves);
+    }
+    let cluster = join_cluster(&settings, dir, &metadata, &*clock).await?;
 
     let options = Options {
         dir: dir.path.clone(),
         disk: Arc::new(OsDisk),
         clock,
         bucket,
+        budget_bytes: settings.disk_budget,
         journal_bytes: settings.journal_bytes,
         cache_bytes: settings.remote_cache_bytes,
         meter_period: cluster.meter_period,
@@ -46,14 +59,21 @@ pub async fn boot(
     let specs = image.topics().flat_map(|topic| log_specs(&in_force, topic)).collect();
     let storage = Arc::new(tokio::task::spawn_blocking(|| Storage::open(options, specs)).await??);
 
+    if is_restoring {
+        restore::logs(&storage, &restorer).await?;
+    }
+
     let meters = Arc::new(Meters::new(node, &storage));
     let partitions = Partitions::new(settings.clone(), storage.clone(), meters.clone());
     partitions.refresh(&metadata);
     let ledger = Ledger::recover(cluster, &partitions.catalog(), &storage, meters.clone()).await?;
     meters.own().update(storage.time().now(), |levels| {
-        (levels.exists, levels.local) = (true, settings.journal_bytes)
+        (levels.exists, levels.local) = (true, storage.journal_bytes())
     });
-    bucket::meet(storage.bucket(), home, dir, meters.own()).await?;
+    meters.own().requested(restorer.take_requests());
+    if !is_restoring {
+        bucket::meet(storage.bucket(), home.clone(), dir, meters.own()).await?;
+    }
 
     let workers = Workers::spawn(&storage).context("cannot start the storage threads")?;
     let groups = groups::start(&settings, storage.clone(), &metadata, &partitions.catalog());
@@ -75,19 +95,23 @@ pub async fn boot(
         meters,
         ledger,
         metrics,
+        publisher: Publisher::default(),
     };
+    if is_restoring {
+        restore::reconcile(&broker).await?;
+        dir.remember(home)?;
+    }
     Ok((Arc::new(broker), workers))
 }
 
 /// Founds the cluster at the first start. At each later one, begins new leader epochs.
-async fn open_metadata(
+async fn join_cluster(
     settings: &Settings,
     dir: &DataDir,
+    metadata: &Metadata,
     clock: &dyn Clock,
-) -> Result<(Metadata, Cluster)> {
+) -> Result<Cluster> {
     let (path, identity) = (dir.path.join(METADATA_FILE), &dir.identity);
-    let store = Embedded::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
-    let metadata = Metadata::open(store).await?;
     let image = metadata.image();
 
     let Some(cluster) = image.cluster.filter(|cluster| cluster.id == identity.cluster) else {
@@ -98,13 +122,17 @@ async fn open_metadata(
                 identity.cluster
             );
         }
-        let cluster = Cluster { id: identity.cluster, meter_period: settings.meter_period };
-        let mut writes = vec![Image::write_cluster(cluster)];
+        let cluster = Cluster {
+            id: identity.cluster,
+            meter_period: settings.meter_period,
+            generation: Generation::FIRST,
+        };
+        let mut writes = vec![image.write_cluster(cluster)];
         for topic in internal::topics(settings) {
             writes.extend(controller::create_topic(&image, &topic, identity.node, clock.wall())?.0);
         }
         metadata.commit_each(writes).await?;
-        return Ok((metadata, cluster));
+        return Ok(cluster);
     };
 
     require_unchanged(settings, "meter.period.ms", cluster.meter_period.as_millis().to_string())?;
@@ -122,7 +150,7 @@ async fn open_metadata(
         writes.extend(controller::create_topic(&image, topic, identity.node, clock.wall())?.0);
     }
     metadata.commit_each(writes).await?;
-    Ok((metadata, cluster))
+    Ok(cluster)
 }
 
 fn require_unchanged(settings: &Settings, key: &str, fixed: String) -> Result<()> {

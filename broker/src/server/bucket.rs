@@ -3,27 +3,34 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use tierlog_protocol::Generation;
 use tierlog_settings::Settings;
 use tierlog_storage::meter::Meter;
-use tierlog_storage::{Bucket, BucketUrl, Marker, MarkerError};
+use tierlog_storage::{Bucket, BucketUrl, Fault, Marker, MarkerError};
 use tokio::runtime::Handle;
 
-use crate::data_dir::{DataDir, Home};
-
-const DEFAULT_FOLDER: &str = "bucket";
+use crate::data_dir::{DEFAULT_BUCKET, DataDir, Home};
 
 /// How long a restart waits to see its bucket, before it carries on without.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// Sends nothing. Also returns what the data directory is to remember of the bucket.
-pub fn open(settings: &Settings, dir: &DataDir, transfers: Handle) -> Result<(Bucket, Home)> {
+pub fn open(
+    settings: &Settings,
+    dir: &DataDir,
+    generation: Generation,
+    transfers: Handle,
+) -> Result<(Bucket, Home)> {
     let url = settings.bucket_url.as_deref().map(str::parse).transpose()?;
-    let url = url.unwrap_or_else(|| BucketUrl::Folder(dir.path.join(DEFAULT_FOLDER)));
+    let url = url.unwrap_or_else(|| BucketUrl::Folder(dir.path.join(DEFAULT_BUCKET)));
     let name = url.to_string();
     let last = dir.identity.bucket.as_ref();
     let moves = last.map_or(0, |last| last.moves + u32::from(last.url != name));
 
     match (&url, last) {
+        (BucketUrl::Folder(path), None) if dir.identity.is_restoring() && !path.is_dir() => {
+            bail!("there is no bucket at {url} to restore from: give the old one as --bucket")
+        }
         (BucketUrl::Folder(path), None) => {
             std::fs::create_dir_all(path)
                 .with_context(|| format!("cannot create the bucket {url}"))?;
@@ -31,7 +38,7 @@ pub fn open(settings: &Settings, dir: &DataDir, transfers: Handle) -> Result<(Bu
         (BucketUrl::Folder(path), Some(last)) if !path.is_dir() => bail!(not_ours(&url, last)),
         _ => {}
     }
-    let marker = Marker { cluster: dir.identity.cluster, moves };
+    let marker = Marker { cluster: dir.identity.cluster, moves, generation };
     Ok((
         Bucket::open(url, |key| std::env::var(key).ok(), marker, transfers)?,
         Home { url: name, moves },
@@ -47,13 +54,18 @@ pub async fn meet(bucket: &Bucket, home: Home, dir: &mut DataDir, payer: &Meter)
         (Ok(()), _) if is_usual => Ok(()),
         (Ok(()), _) => dir.remember(home),
         (Err(MarkerError::Missing), Some(last)) => bail!(not_ours(bucket.url(), &last)),
+        (Err(error @ MarkerError::Foreign(_)), None) => bail!(
+            "cannot use the bucket {}: {error}: start with --restore to take that over, or give \
+             --bucket another prefix",
+            bucket.url()
+        ),
         (Err(error), _) => bail!("cannot use the bucket {}: {error}", bucket.url()),
     }
 }
 
 async fn look_for(bucket: &Bucket, payer: &Meter) -> Result<(), MarkerError> {
     match tokio::time::timeout(PATIENCE, bucket.check_marker(payer)).await {
-        Ok(Err(MarkerError::Fault(fault))) => {
+        Ok(Err(MarkerError::Fault(fault))) if !matches!(fault, Fault::Deposed) => {
             tracing::warn!("starting without the bucket: {fault}")
         }
         Ok(checked) => return checked,

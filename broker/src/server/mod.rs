@@ -2,6 +2,7 @@
 
 mod boot;
 mod bucket;
+mod restore;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -10,16 +11,17 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tierlog_protocol::NodeId;
 use tierlog_settings::Settings;
-use tierlog_storage::{Clock, Workers};
+use tierlog_storage::{Clock, Fault, Workers};
 use tokio::runtime::{Builder, EnterGuard, Runtime};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::broker::Broker;
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, Origin};
 use crate::http::Http;
 use crate::net::{self, Gate, Listener};
+use crate::tiering::Publisher;
 use crate::{coordinators, reaper};
 pub use boot::boot;
 
@@ -46,8 +48,8 @@ pub struct Server {
 
 impl Server {
     /// Blocks until the broker serves.
-    pub fn start(settings: Settings, clock: Arc<dyn Clock>) -> Result<Self> {
-        let mut dir = DataDir::open(&settings.data_dir, NodeId(settings.node_id))?;
+    pub fn start(settings: Settings, origin: Origin, clock: Arc<dyn Clock>) -> Result<Self> {
+        let mut dir = DataDir::open(&settings.data_dir, NodeId(settings.node_id), origin)?;
         let requests =
             runtime("requests", std::thread::available_parallelism().map_or(1, usize::from))?;
         let background = runtime("background", 2)?;
@@ -66,6 +68,7 @@ impl Server {
             broker.storage.clone().run_upkeep(broker.settings.tier_interval),
             background.handle(),
         );
+        chores.spawn_on(Publisher::run(broker.clone()), background.handle());
         chores.spawn_on(reaper::run(broker.clone()), background.handle());
         chores.spawn_on(coordinators::run(broker.clone()), background.handle());
         let keeper = broker.clone();
@@ -111,7 +114,10 @@ impl Server {
         let served = self.background.block_on(async {
             tokio::select! {
                 () = signal => Ok(()),
-                fault = self.broker.storage.failed() => Err(fault).context("stopping, because the disk failed"),
+                fault = self.broker.storage.failed() => match fault {
+                    Fault::Deposed => Err(fault).context("stopping"),
+                    _ => Err(fault).context("stopping, because the disk failed"),
+                },
             }
         });
 

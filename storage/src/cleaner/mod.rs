@@ -8,5 +8,5 @@ mod schedule;
 mod sieve;
 
 pub use keys::Keys;
-pub use schedule::{Round, groups, next_round};
+pub use schedule::{Round, group_size, next_round};
 pub use sieve::{Kept, Outcomes, Sieve};

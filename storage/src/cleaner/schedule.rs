@@ -50,14 +50,12 @@ pub fn next_round(
     }
 }
 
-/// Splits `segments` into runs that each fit in one segment, even if nothing is removed.
-pub fn groups(mut segments: &[Summary], max_bytes: u32) -> impl Iterator<Item = &[Summary]> {
-    std::iter::from_fn(move || {
-        let (base, mut bytes) = (segments.first()?.base(), 0);
-        let fits = |segment: &&Summary| {
-            bytes += segment.size();
-            bytes <= max_bytes as usize && segment.end.offset.since(base) <= u32::MAX.into()
-        };
-        segments.split_off(..segments.iter().take_while(fits).count().max(1))
-    })
+/// How many of the leading `segments` fit in one, even if nothing is removed.
+pub fn group_size(segments: &[Summary], max_bytes: u32) -> Option<usize> {
+    let (base, mut bytes) = (segments.first()?.base(), 0);
+    let fits = |segment: &&Summary| {
+        bytes += segment.size();
+        bytes <= max_bytes as usize && segment.end.offset.since(base) <= u32::MAX.into()
+    };
+    Some(segments.iter().take_while(fits).count().max(1))
 }

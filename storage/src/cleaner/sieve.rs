@@ -17,7 +17,7 @@ use super::Keys;
 use crate::history::Aborted;
 
 /// Tells the batches of aborted transactions from the rest.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Outcomes(BTreeMap<(ProducerId, Offset), Offset>);
 
 impl Outcomes {
@@ -47,6 +47,7 @@ pub enum Kept {
 #[derive(Debug)]
 pub struct Sieve {
     pub keys: Keys,
+    /// For the segment that is being read.
     pub outcomes: Outcomes,
     /// From the log's start to the end of what `keys` covers. Batches outside are left alone.
     pub range: Range<Offset>,
@@ -61,6 +62,18 @@ pub struct Sieve {
 }
 
 impl Sieve {
+    /// Notes the keys of a batch's records from `from` on. Returns the first that did not fit.
+    pub fn note(&mut self, batch: Batch<'_>, from: Offset) -> Result<Option<Offset>, BatchError> {
+        let from = from.max(self.range.start);
+        if batch.header.end_offset() <= from || !self.outcomes.counts(batch.header) {
+            return Ok(None);
+        }
+        batch.find_map(|record| {
+            let key = record.key.filter(|_| from <= record.offset)?;
+            (!self.keys.note(key, record.offset)).then_some(record.offset)
+        })
+    }
+
     /// Also returns when the batch should be looked at again.
     pub fn sift(
         &mut self,

@@ -38,6 +38,10 @@ pub trait Disk: Debug + Send + Sync {
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// The names in a folder; none if the folder is missing.
     fn list(&self, dir: &Path) -> io::Result<Vec<String>>;
+    /// As [`Self::list`], with the space that each entry takes, though not what a folder holds.
+    fn sizes(&self, dir: &Path) -> io::Result<Vec<(String, u64)>>;
+    /// The space that is left on a folder's file system.
+    fn free(&self, dir: &Path) -> io::Result<u64>;
     /// Succeeds if the folder exists.
     fn create_dir(&self, dir: &Path) -> io::Result<()>;
     /// Removes a folder with its files. Succeeds if it is missing.
@@ -117,7 +121,7 @@ impl dyn Disk {
         self.sync_dir(dir)
     }
 
-    pub(crate) fn remove_if_present(&self, path: &Path) -> io::Result<()> {
+    pub fn remove_if_present(&self, path: &Path) -> io::Result<()> {
         self.remove(path).or_else(forgive(io::ErrorKind::NotFound))
     }
 }

@@ -5,7 +5,7 @@
 use std::fs;
 use std::io::{self, ErrorKind, IoSlice};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -44,6 +44,21 @@ impl Disk for OsDisk {
             |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
         let names = fs::read_dir(dir).and_then(|entries| entries.map(name).collect());
         names.or_else(forgive(ErrorKind::NotFound)).map_err(context("list", dir))
+    }
+
+    fn sizes(&self, dir: &Path) -> io::Result<Vec<(String, u64)>> {
+        // One that has gone meanwhile takes no space.
+        let sized = |name: String| {
+            let found = fs::symlink_metadata(dir.join(&name)).ok()?;
+            Some((name, found.len().max(found.blocks() * 512)))
+        };
+        Ok(self.list(dir)?.into_iter().filter_map(sized).collect())
+    }
+
+    fn free(&self, dir: &Path) -> io::Result<u64> {
+        let found =
+            rustix::fs::statvfs(dir).map_err(|errno| context("inspect", dir)(errno.into()))?;
+        Ok(found.f_bavail.saturating_mul(found.f_frsize))
     }
 
     fn create_dir(&self, dir: &Path) -> io::Result<()> {

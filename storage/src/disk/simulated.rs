@@ -25,6 +25,8 @@ pub struct Machine {
     /// The power fails during the change after this many more.
     pub fuse: Option<u32>,
     pub off: bool,
+    /// What the file system says that it has left, if not plenty.
+    pub free: Option<u64>,
     /// The next write stops half-way with this error.
     pub failing_write: Option<ErrorKind>,
     /// The next sync fails, as it does when the kernel has given up on the dirty pages.
@@ -105,8 +107,17 @@ fn tear(Versions { cached, durable }: &mut Versions<Vec<u8>>, random: &mut Rng) 
 }
 
 impl Machine {
+    /// What all files hold.
+    pub fn bytes(&self) -> u64 {
+        let size = |node: &Node| match *node {
+            Node::File(number) => self.files[number].cached.len() as u64,
+            Node::Dir => 0,
+        };
+        self.names.cached.values().map(size).sum()
+    }
+
     /// Call before each change.
-    fn spend(&mut self) -> io::Result<()> {
+    pub fn spend(&mut self) -> io::Result<()> {
         self.off |= self.fuse == Some(0);
         self.fuse = self.fuse.map(|fuse| fuse.saturating_sub(1));
         if self.off { Err(io::Error::other("the power is off")) } else { Ok(()) }
@@ -170,8 +181,23 @@ impl Disk for SimulatedDisk {
         Ok(children.map(|path| path.file_name().unwrap().to_string_lossy().into_owned()).collect())
     }
 
+    fn sizes(&self, dir: &Path) -> io::Result<Vec<(String, u64)>> {
+        let names = self.list(dir)?;
+        let machine = self.machine();
+        let size = |name: &str| match machine.node(&dir.join(name)) {
+            Ok(Node::File(number)) => machine.files[number].cached.len() as u64,
+            _ => 0,
+        };
+        Ok(names.iter().map(|name| (name.clone(), size(name))).collect())
+    }
+
+    fn free(&self, _: &Path) -> io::Result<u64> {
+        Ok(self.machine().free.unwrap_or(1 << 40))
+    }
+
     fn create_dir(&self, dir: &Path) -> io::Result<()> {
-        self.machine().add(dir, Node::Dir)
+        let mut machine = self.machine();
+        machine.node(dir).map(drop).or_else(|_| machine.add(dir, Node::Dir))
     }
 
     fn remove_dir(&self, dir: &Path) -> io::Result<()> {

@@ -164,6 +164,14 @@ impl Producers {
         }
     }
 
+    /// A batch was refused for a fault. If it was a producer's first, the ones in flight behind it
+    /// must not be taken for those of a producer that was forgotten.
+    pub fn expect(&mut self, now: Moment, sent: ProducerStamp) {
+        if sent.first == Sequence(0) && !self.by_id.contains_key(&sent.id) {
+            self.by_id.entry(sent.id).or_default().see(now, sent.epoch, Moment::from_millis(-1));
+        }
+    }
+
     /// `transaction` is the batch's place in the log, if it is transactional.
     pub fn record(
         &mut self,

@@ -61,11 +61,11 @@ pub struct Ring {
 impl Ring {
     /// Call only once a checkpoint has voided whatever the file holds.
     pub fn open(disk: &dyn Disk, path: &Path, capacity: u64) -> io::Result<Self> {
+        // Truncating also gives back what a larger ring had reserved beyond the file's end.
+        let earlier = disk.open(path, Open::Create)?;
+        let length = earlier.stat()?.length.min(capacity);
+        earlier.truncate(length)?;
         let file = disk.open(path, Open::Direct { reserve: capacity })?;
-        if file.stat()?.length > capacity {
-            file.truncate(capacity)?;
-        }
-        let length = file.stat()?.length;
         Ok(Self { file, length, buffer: MmapMut::map_anon(MAX_COMMIT_BYTES)? })
     }
 

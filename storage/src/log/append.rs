@@ -52,14 +52,19 @@ impl Log {
         ticket: Option<Ticket>,
     ) -> Result<Appended, AppendError> {
         let mut state = self.writable()?;
-        if let Some(producer) = batch.header().producer() {
+        let producer = batch.header().producer();
+        if let Some(producer) = producer {
             let producers = &state.history.producers;
             if let Some(original) = producers.check(producer)? {
                 return Ok(state.appended(original));
             }
             producers.check_transaction(producer.id, batch.header().is_transactional(), ticket)?;
         }
-        Ok(self.extend(&mut state, now, batch)?)
+        let appended = self.extend(&mut state, now, batch);
+        if let (Err(_), Some(producer)) = (&appended, producer) {
+            state.history.producers.expect(now, producer);
+        }
+        Ok(appended?)
     }
 
     pub(super) fn writable(&self) -> Result<MutexGuard<'_, State>, Fault> {
@@ -77,11 +82,13 @@ impl Log {
     ) -> Result<Appended, Fault> {
         let before = state.end();
         batch.stamp(before.offset, state.epoch);
-        if !state.active.has_room(batch.header(), state.config.segment_bytes) {
+        if !state.active.has_room(batch.header(), self.segment_bytes(state)) {
             self.roll(state)?;
         }
+        let claimed = self.claim(state, batch.header())?;
         let (segment, position) = (state.active.summary.base(), state.active.summary.size());
-        self.write(state, &batch)?;
+        self.write(state, &batch).inspect_err(|_| self.shared.space.reweigh(claimed, 0))?;
+        state.footprint += claimed;
 
         if state.append_moves_a_deadline(batch.header()) {
             self.tend_at(now);
@@ -91,7 +98,8 @@ impl Log {
         let (appended, end) = (state.appended(Written::of(batch.header())), state.end());
         let ended = state.history.apply(now, batch.batch(), before);
         state.ending.extend(ended.map(|start| (start, end)));
-        if state.config.write_caching {
+        // A marker that was lost after its coordinator moved on would hang the partition.
+        if state.config.write_caching && !batch.header().is_control() {
             // Batches from before the setting changed must still wait for their sync.
             if state.journaled <= state.high_watermark {
                 self.raise_high_watermark(state, now, end);

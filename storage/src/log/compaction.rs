@@ -1,32 +1,32 @@
-//! Carries out a round of compaction.
+//! Carries out a round of compaction, across both tiers.
 //!
-//! Each group of segments is rewritten to a draft, which is synced and then renamed. The new name
-//! says which segments it replaces, so a crash leaves either them or it in force, never a mix.
+//! Each group of segments is rewritten to a draft on disk, oldest first. The draft then takes the
+//! group's place in one step: by a rename if the group is on disk, or else by a manifest. A segment
+//! that is in both is replaced on disk, and stays there until the bucket has its new form too.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tierlog_protocol::batch::{self, BatchError};
 use tierlog_protocol::{Moment, Offset};
 
+use super::rewrite::Draft;
+use super::upload::Piece;
 use super::{Flush, Log, State};
-use crate::cleaner::{self, Kept, Keys, Outcomes, Round, Sieve};
+use crate::cleaner::{self, Keys, Outcomes, Round, Sieve};
 use crate::disk::Open;
 use crate::fault::{Fault, blocking};
-use crate::history::Aborts;
-use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, Stem};
-use crate::segment::sidecar::Sidecar;
-use crate::segment::{Active, Sealed, Summary};
+use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX};
+use crate::segment::{Sealed, Summary};
 use crate::store::Shared;
+use crate::tier::Footer;
 
-const DRAFT_FILE: &str = "cleaning";
-const WRITE_BYTES: usize = 1 << 20;
+pub(super) const DRAFT_FILE: &str = "cleaning";
 
-/// A group's replacement, synced under the draft's name.
-struct Draft {
-    replaces: Vec<Summary>,
-    sidecar: Sidecar,
+/// Where a draft can take its group's place.
+enum Tier {
+    Disk,
+    Bucket,
 }
 
 impl Log {
@@ -39,12 +39,9 @@ impl Log {
 
     /// Runs the round that is due. It stops early if the log changes beneath it.
     pub(crate) async fn compact(self: &Arc<Self>) -> Result<(), Fault> {
-        let outcome = self.run_round().await;
-        let log = self.clone();
-        blocking(move || Ok::<_, Fault>(log.shared.disk.remove_if_present(&log.draft_path())?))
-            .await?;
+        let (outcome, log) = (self.run_round().await, self.clone());
         self.tend_at(Moment::MIN);
-        outcome
+        blocking(move || log.remove_draft()).await.and(outcome)
     }
 
     async fn run_round(self: &Arc<Self>) -> Result<(), Fault> {
@@ -52,24 +49,18 @@ impl Log {
         let Some((segments, mut sieve)) = blocking(move || log.begin_round()).await? else {
             return Ok(());
         };
-        let (start, segment_bytes) = (sieve.range.start, self.state.lock().config.segment_bytes);
-        let groups: Vec<_> =
-            cleaner::groups(&segments, segment_bytes).map(<[Summary]>::to_vec).collect();
-
-        for group in groups {
+        let (mut rest, start) = (&segments[..], sieve.range.start);
+        while let Some(group) = self.next_group(&mut rest) {
+            let _loan = self.shared.space.borrow(bytes_of(&group))?;
             let log = self.clone();
             let draft;
             (draft, sieve) =
-                blocking(move || log.rewrite(group, &mut sieve).map(|draft| (draft, sieve)))
-                    .await?;
-            let Some(draft) = draft else { continue };
-
-            let (_reshaping, uploader) = (self.reshaping.lock().await, self.uploader.lock().await);
-            if !(uploader.is_idle() && self.state.lock().can_replace(&draft.replaces, start)) {
+                blocking(move || log.rewrite(group, &mut sieve).map(|it| (it, sieve))).await?;
+            if let Some(draft) = draft
+                && !self.replace(draft, start).await?
+            {
                 return Ok(());
             }
-            let log = self.clone();
-            blocking(move || log.swap(draft).and_then(|()| log.remove_dropped())).await?;
         }
         self.shared.stats.compactions.add(1);
         Ok(())
@@ -84,13 +75,12 @@ impl Log {
         else {
             return Ok(None);
         };
-        let (start, end) =
-            (state.bounds.start.offset, segments.last().map_or(dirty_from, |last| last.end.offset));
+        let start = state.bounds.start.offset;
         let sees_all = segments.first().is_some_and(|first| first.base() <= start);
         let mut sieve = Sieve {
             keys: Keys::within(rules.buffer_bytes),
-            outcomes: Outcomes::new(state.history.aborts.marked_from(Offset::ZERO)),
-            range: start..end,
+            outcomes: Outcomes::default(),
+            range: start..segments.last().map_or(dirty_from, |last| last.end.offset),
             producers_last: state.history.producers.last_batches().collect(),
             now,
             horizon: sees_all.then_some(now + rules.delete_retention),
@@ -101,10 +91,9 @@ impl Log {
         self.flush(Flush::Everything)?;
 
         for segment in segments.iter().filter(|segment| dirty_from < segment.end.offset) {
-            let bytes = self.verified(segment)?;
-            if let Some(full_at) = note_keys(&mut sieve, &bytes, dirty_from)
-                .map_err(|cause| self.damage(segment, 0, cause))?
-            {
+            let input = self.input(segment)?;
+            sieve.outcomes = input.outcomes();
+            if let Some(full_at) = input.find_map(|batch| Ok(sieve.note(batch, dirty_from)?))? {
                 sieve.range.end = full_at;
                 break;
             }
@@ -113,68 +102,43 @@ impl Log {
         Ok(Some((segments, sieve)))
     }
 
-    /// `None` if the group is one segment that is as clean as this round would make it.
-    fn rewrite(&self, group: Vec<Summary>, sieve: &mut Sieve) -> Result<Option<Draft>, Fault> {
-        let (Some(first), Some(last)) = (group.first(), group.last()) else { return Ok(None) };
-        let file = self.shared.disk.overwrite(&self.draft_path(), &[])?;
-        let (mut output, mut buffer) = (Active::new(first.start), Vec::new());
-        let (mut horizon, mut changed, mut markers) = (Moment::MAX, false, HashSet::new());
-
-        for segment in &group {
-            self.state.lock().require_serving()?;
-            for batch in batch::split(&self.verified(segment)?) {
-                let damaged = |cause| self.damage(segment, 0, cause);
-                let batch = batch.map_err(damaged)?;
-                let (kept, due) = sieve
-                    .sift(batch, batch.header.end_offset() == last.end.offset)
-                    .map_err(damaged)?;
-                (horizon, changed) = (horizon.min(due), changed || !matches!(kept, Kept::Whole));
-                let batch = match &kept {
-                    Kept::Whole => batch,
-                    Kept::Part(part) => part.batch(),
-                    Kept::Nothing => continue,
-                };
-                markers.extend(batch.header.is_control().then(|| batch.header.base_offset()));
-                output.push(segment.last_append, batch.header);
-                batch.parts().iter().for_each(|part| buffer.extend_from_slice(part));
-                if buffer.len() >= WRITE_BYTES || output.summary.end.offset == last.end.offset {
-                    file.write_at([&buffer, &[]], (output.summary.size() - buffer.len()) as u64)?;
-                    buffer.clear();
-                }
-            }
-        }
-
-        let until = sieve.range.end.min(last.end.offset);
-        let is_as_it_was = first
-            .cleaned
-            .is_some_and(|cleaned| (cleaned.until, cleaned.horizon) == (until, horizon));
-        if group.len() == 1 && !changed && is_as_it_was {
-            return Ok(None);
-        }
-        file.sync()?;
-        let generation =
-            group.iter().map(|segment| segment.stem().generation).max().unwrap_or(0) + 1;
-        output.summary.note_append(first.first_append);
-        output.finish_cleaning(
-            Stem { base: first.base(), generation, span: last.end.bytes_since(first.start) },
-            until,
-            horizon,
-        );
-
-        let mut aborts =
-            Aborts(self.state.lock().history.aborts.marked_from(first.base()).collect());
-        aborts.0.retain(|aborted| markers.contains(&aborted.marker));
-        Ok(Some(Draft {
-            sidecar: self.sidecar(last)?.replaced_by(output, aborts),
-            replaces: group,
-        }))
+    /// Takes the leading segments that fit in one, and are in the same tier.
+    fn next_group(&self, rest: &mut &[Summary]) -> Option<Vec<Summary>> {
+        let state = self.state.lock();
+        let evicted = rest.partition_point(|segment| segment.end <= state.bounds.local_start);
+        let tier = if evicted == 0 { *rest } else { &rest[..evicted] };
+        let count = cleaner::group_size(tier, self.segment_bytes(&state))?;
+        rest.split_off(..count).map(<[Summary]>::to_vec)
     }
 
-    fn swap(&self, Draft { replaces, sidecar }: Draft) -> Result<(), Fault> {
+    /// Returns `false` if the log has changed too much since it started at `start`.
+    async fn replace(self: &Arc<Self>, draft: Draft, start: Offset) -> Result<bool, Fault> {
+        let _reshaping = self.reshaping.lock().await;
+        let removed = bytes_of(&draft.replaces).saturating_sub(draft.sidecar.summary.size() as u64);
+        let (log, tier) = (self.clone(), self.state.lock().tier_of(&draft.replaces, start));
+        match tier {
+            None => return Ok(false),
+            Some(Tier::Disk) => {
+                blocking(move || log.swap(draft).and_then(|()| log.remove_dropped())).await?;
+            }
+            Some(Tier::Bucket) => {
+                let piece = blocking(move || log.detach(&draft)).await?;
+                let uploader = &mut *self.uploader.lock().await;
+                let owned = self.commit(uploader, vec![vec![piece]]).await?;
+                self.collect(owned).await?;
+            }
+        }
+        self.shared.stats.compacted_bytes.add(removed);
+        Ok(true)
+    }
+
+    /// The new name says which segments it replaces, so a crash leaves them or it, never a mix.
+    fn swap(&self, Draft { replaces, mut sidecar, file }: Draft) -> Result<(), Fault> {
+        file.sync()?;
         let _maintaining = self.maintaining.lock();
-        self.shared.require_healthy()?;
-        self.state.lock().require_serving()?;
-        let (Shared { disk, files, stats, time, .. }, summary) = (&*self.shared, sidecar.summary);
+        drop(self.writable()?);
+        let (Shared { disk, files, time, .. }, summary) = (&*self.shared, sidecar.summary);
+        sidecar.aborts.0.retain(|aborted| aborted.marker < summary.end.offset);
         let path = |suffix| files.path(self.segment(summary.stem()), suffix);
         let folder = disk.open(&files.dir(self.id), Open::Folder)?;
         disk.overwrite(&path(SIDECAR_SUFFIX), &sidecar.encode())?.sync()?;
@@ -188,64 +152,60 @@ impl Log {
         state.sealed.insert(place, Sealed { summary, unsaved: None });
         state.dropped.extend(replaces.iter().map(Summary::stem));
         state.history.aborts.replace(summary.base()..summary.end.offset, sidecar.aborts);
-        state.recount_saved();
+        // An eviction that was asked for meanwhile would now drop what the bucket does not have.
+        state.condemned = state.condemned.min(summary.start);
+        state.recount();
         self.update_meter(&state, now);
-        stats
-            .compacted_bytes
-            .add(replaces.iter().map(Summary::size).sum::<usize>().saturating_sub(summary.size())
-                as u64);
+        self.tend_at(now);
         Ok(())
     }
 
-    fn draft_path(&self) -> PathBuf {
+    /// Takes the draft's name away, so that the next one cannot shrink the file under the upload.
+    fn detach(&self, Draft { sidecar, .. }: &Draft) -> Result<Piece, Fault> {
+        let batches = self.shared.disk.map_whole(&self.draft_path())?;
+        self.remove_draft()?;
+        Ok(Piece { summary: sidecar.summary, footer: Footer::encode(&batches, sidecar), batches })
+    }
+
+    pub(super) fn remove_draft(&self) -> Result<(), Fault> {
+        Ok(self.shared.disk.remove_if_present(&self.draft_path())?)
+    }
+
+    pub(super) fn draft_path(&self) -> PathBuf {
         self.shared.files.dir(self.id).join(DRAFT_FILE)
     }
 }
 
-/// Returns the offset of the first record whose key did not fit.
-fn note_keys(
-    sieve: &mut Sieve,
-    batches: &[u8],
-    from: Offset,
-) -> Result<Option<Offset>, BatchError> {
-    let from = from.max(sieve.range.start);
-    for batch in batch::split(batches) {
-        let batch = batch?;
-        if from < batch.header.end_offset() && sieve.outcomes.counts(batch.header) {
-            let full_at = batch.find_map(|record| {
-                let key = record.key.filter(|_| from <= record.offset)?;
-                (!sieve.keys.note(key, record.offset)).then_some(record.offset)
-            })?;
-            if full_at.is_some() {
-                return Ok(full_at);
-            }
-        }
-    }
-    Ok(None)
+fn bytes_of(segments: &[Summary]) -> u64 {
+    segments.iter().map(|segment| segment.size() as u64).sum()
 }
 
 impl State {
-    /// Only segments that are synced and decided, and that have no copy in the bucket, are compacted.
+    /// A round covers only synced and decided segments. In a tiered log they must be in the bucket
+    /// too, or else a restore could find a record gone and what superseded it lost.
     fn next_round(&self, now: Moment) -> Result<Round, Moment> {
         let rules = self.config.compaction.filter(|_| self.halted.is_none()).ok_or(Moment::MAX)?;
-        let layout = self.layout();
-        let sealed = self.sealed.iter().map(|sealed| sealed.summary);
-        let untiered = sealed.skip_while(|segment| {
-            segment.start < layout.tiered_end || segment.end <= layout.bounds.start
-        });
-        cleaner::next_round(
-            rules,
-            now,
-            untiered.take_while(|segment| segment.end <= layout.stable.min(self.sealed_on_disk)),
-        )
+        let (tiered, uploaded_end) = (self.config.tiered, self.uploaded_end());
+        let mut remote = self.only_in_bucket().ok_or(Moment::MAX)?.peekable();
+        // What is in the bucket is left alone once tiering is off, unless all of it is on disk too.
+        let from = if tiered || remote.peek().is_none() { self.bounds.start } else { uploaded_end };
+        let until = self.stable().min(self.sealed_on_disk);
+        let until = if tiered { until.min(uploaded_end) } else { until };
+        let segments = remote.filter(|_| tiered).chain(self.sealed_after(from));
+        cleaner::next_round(rules, now, segments.take_while(|segment| segment.end <= until))
     }
 
-    /// Whether nothing that a draft went by has changed since the log started at `start`.
-    fn can_replace(&self, segments: &[Summary], start: Offset) -> bool {
-        let is_replaceable =
-            |segment: &Summary| self.has(segment) && self.layout().tiered_end <= segment.start;
-        self.config.compaction.is_some()
-            && self.bounds.start.offset == start
-            && segments.iter().all(is_replaceable)
+    /// `None` if anything that a draft went by has changed since the log started at `start`.
+    fn tier_of(&self, group: &[Summary], start: Offset) -> Option<Tier> {
+        let manifest = self.manifest.as_ref().filter(|_| self.config.tiered && self.announced);
+        let is_remote = |segment: &Summary| {
+            segment.end <= self.bounds.local_start
+                && manifest.is_some_and(|manifest| manifest.find(segment).is_some())
+        };
+        match group {
+            _ if self.config.compaction.is_none() || self.bounds.start.offset != start => None,
+            _ if group.iter().all(|segment| self.has(segment)) => Some(Tier::Disk),
+            _ => group.iter().all(is_remote).then_some(Tier::Bucket),
+        }
     }
 }

@@ -61,6 +61,9 @@ impl Log {
             Ok(()) => self.state.lock().note_saved(&chores),
             Err(fault) => tracing::warn!(partition = %self, "cannot save an index: {fault}"),
         }
+        if chores.active_sidecar.is_some() || !chores.sealed_sidecars.is_empty() {
+            self.weigh();
+        }
         Ok(())
     }
 

@@ -8,14 +8,20 @@
 //! ```
 
 mod append;
+mod audit;
+mod backlog;
 mod compaction;
 mod flush;
+mod footprint;
 mod read;
 mod recovery;
+mod remote;
+mod restore;
+mod rewrite;
 mod search;
-mod tiering;
 mod transactions;
 mod trim;
+mod upload;
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -38,6 +44,8 @@ use crate::store::Shared;
 use crate::tier::Manifest;
 
 pub use append::{AppendError, Appended};
+pub use audit::{Checked, Inventory};
+pub use backlog::{Backlog, Goal, Hold};
 pub use flush::Flush;
 pub use read::{Fetched, Isolation, Local, Read, ReadError};
 pub use search::Found;
@@ -84,7 +92,7 @@ pub struct Log {
     maintaining: Mutex<()>,
     /// Held from choosing new bounds until they apply, and while compaction replaces segments.
     reshaping: tokio::sync::Mutex<()>,
-    uploader: tokio::sync::Mutex<tiering::Uploader>,
+    uploader: tokio::sync::Mutex<upload::Uploader>,
     /// When upkeep should next look at this log, in milliseconds.
     due: AtomicI64,
 }
@@ -106,7 +114,7 @@ struct State {
     described: Mark,
     /// What precedes this may have come back from the disk, and is checked before it is served.
     suspect: Mark,
-    /// The segments before this are to leave the disk at once: one is damaged, and all are tiered.
+    /// The segments before this are all tiered, and must leave the disk: for space, or for damage.
     condemned: Mark,
 
     sealed: VecDeque<Sealed>,
@@ -120,6 +128,18 @@ struct State {
     ending: VecDeque<(Mark, Mark)>,
     /// `None` until it has been read from the bucket, when the copy on disk is of no use.
     manifest: Option<Arc<Manifest>>,
+    /// The end of the leading segments that the manifest lists just as they are on disk.
+    tiered_end: Mark,
+    /// Whether the bucket's metadata describes the partition. Nothing is uploaded before that.
+    announced: bool,
+    /// A start that a flush wants in the manifest.
+    flushed_start: Mark,
+    /// The objects before this include a damaged one.
+    mergeable_from: Offset,
+    /// Why the last round in the bucket failed.
+    trouble: Option<Fault>,
+    /// What the log counts for in the disk budget.
+    footprint: u64,
 
     /// Writers, each waiting for the high watermark to reach an offset.
     writers: Vec<(Offset, Waker)>,
@@ -148,6 +168,12 @@ impl State {
             history: History::default(),
             ending: VecDeque::new(),
             manifest: Some(Arc::default()),
+            tiered_end: Mark::default(),
+            announced: false,
+            flushed_start: Mark::default(),
+            mergeable_from: Offset::ZERO,
+            trouble: None,
+            footprint: 0,
             writers: Vec::new(),
             readers: Vec::new(),
         }
@@ -179,16 +205,10 @@ impl State {
         self.sealed.get(self.sealed.partition_point(|sealed| sealed.summary.end.offset <= offset))
     }
 
-    /// Call when the bounds, the sealed segments or the manifest have changed.
-    fn recount_saved(&mut self) {
-        let remote: i64 =
-            self.only_in_bucket().into_iter().flatten().map(|segment| segment.saved()).sum();
-        let readable: i64 = self
-            .local()
-            .filter(|segment| self.bounds.start.offset < segment.end.offset)
-            .map(Summary::saved)
-            .sum();
-        self.saved = (remote + readable, self.local().map(Summary::saved).sum());
+    /// The sealed segments that end after `mark`, oldest first.
+    fn sealed_after(&self, mark: Mark) -> impl Iterator<Item = Summary> {
+        let passed = self.sealed.partition_point(|sealed| sealed.summary.end <= mark);
+        self.sealed.range(passed..).map(|sealed| sealed.summary)
     }
 
     fn fill_in(&self, levels: &mut Levels) {
@@ -263,8 +283,7 @@ impl Log {
     pub fn status(&self) -> Result<Status, Fault> {
         let state = self.state.lock();
         state.require_serving()?;
-        let covered = state.layout().tiered_end.max(state.bounds.start);
-        let untiered = state.local().find(|segment| state.config.tiered && covered < segment.end);
+        let untiered = state.not_uploaded().next().filter(|_| state.config.tiered);
         Ok(Status {
             watermarks: state.watermarks(),
             end: state.end().offset,
@@ -330,6 +349,11 @@ impl Log {
         if !matches!(state.halted, Some(Fault::Closed)) {
             self.meter.update(now, |levels| state.fill_in(levels));
         }
+    }
+
+    /// The topic's segment size, or less if the disk budget is small.
+    fn segment_bytes(&self, state: &State) -> u32 {
+        state.config.segment_bytes.min(self.shared.space.segment_cap())
     }
 
     fn segment(&self, stem: Stem) -> SegmentId {

@@ -200,9 +200,9 @@ impl Log {
     }
 
     /// Gives up a damaged segment for its copy in the bucket. Without one, the log goes offline.
-    fn condemn(&self, segment: &Summary, damage: Fault) -> Result<(), Fault> {
+    pub(super) fn condemn(&self, segment: &Summary, damage: Fault) -> Result<(), Fault> {
         let mut state = self.state.lock();
-        if state.layout().tiered_end < segment.end {
+        if state.tiered_end < segment.end {
             self.halt_locked(&mut state, damage.clone());
             return Err(damage);
         }

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use tierlog_protocol::{Moment, Offset, PartitionId};
 
+use super::compaction::DRAFT_FILE;
 use super::{Flush, Log, LogSpec, State};
 use crate::checkpoint::Saved;
 use crate::disk::{Open, Stat};
@@ -58,8 +59,14 @@ impl Log {
             Err(fault) => return Err(fault),
         };
         log.flush(Flush::Everything)?;
-        log.recover_manifest()?;
-        log.state.lock().recount_saved();
+        if names.iter().any(|name| name == DRAFT_FILE) {
+            log.remove_draft()?;
+        }
+        if !names.is_empty() || saved.synced != Mark::default() {
+            log.recover_manifest()?;
+            log.state.lock().recount();
+            log.weigh();
+        }
         Ok(log)
     }
 }

@@ -139,7 +139,7 @@ impl Log {
         let lookup = move |index: Index<'_>| index.by_time(time).offsets;
         let log = self.clone();
         let skipped = if segment.start < self.state.lock().bounds.local_start {
-            self.remote_index(segment.base()).await?.map(|index| lookup(Index(&index)))
+            self.remote_index(segment).await?.map(|index| lookup(Index(&index)))
         } else {
             // Without the index the search is only slower, and its reads report what is wrong.
             blocking(move || log.with_index(&segment, Wait::ForDisk, lookup))

@@ -4,16 +4,19 @@
 //! only then remove files.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use tierlog_protocol::{Moment, Offset};
 use tokio::sync::oneshot;
 
 use super::{Flush, Log, Read, ReadError, State};
+use crate::disk::Open;
 use crate::fault::{Fault, blocking};
 use crate::journal::Change;
 use crate::mark::{Bounds, Mark};
 use crate::plan::{self, Layout, Plan};
+use crate::segment::Summary;
 use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, Stem};
 
 impl Log {
@@ -62,11 +65,11 @@ impl Log {
             blocking(move || log.remove_dropped()).await?;
         }
         self.tend_at(plan.next.min(self.expire_producers()));
-        Ok(self.state.lock().has_bucket_work())
+        let is_unsettled = self.uploader.try_lock().is_ok_and(|uploader| !uploader.is_settled());
+        Ok(is_unsettled || self.state.lock().has_bucket_work(self.shared.time.now()))
     }
 
     /// Seals the active segment, unless it is empty.
-    #[cfg(test)]
     pub(crate) fn seal(&self) -> Result<(), Fault> {
         let mut state = self.writable()?;
         if state.active.summary.is_empty() { Ok(()) } else { self.roll(&mut state) }
@@ -90,9 +93,27 @@ impl Log {
     ) -> Result<oneshot::Receiver<()>, Fault> {
         let within_active = self.state.lock().active.summary.start < bounds.start;
         self.flush(if within_active { Flush::Everything } else { Flush::Sealed })?;
+        self.sync_last_sidecar(bounds.local_start)?;
         let (done, applied) = oneshot::channel();
         self.shared.journal.submit(self.clone(), Change::Trim { bounds, done });
         Ok(applied)
+    }
+
+    /// The sidecar of the last segment to leave the disk carries the producers' state on. If it is
+    /// from an earlier run, that may have died between writing and syncing it.
+    fn sync_last_sidecar(&self, local_start: Mark) -> Result<(), Fault> {
+        let state = self.state.lock();
+        let leaving = state.local().take_while(|segment| segment.end <= local_start).last();
+        let inherited = leaving.filter(|last| last.end <= state.suspect).map(Summary::stem);
+        drop(state);
+        let Some(stem) = inherited else { return Ok(()) };
+        let (disk, files) = (&*self.shared.disk, &self.shared.files);
+        match disk.open(&files.path(self.segment(stem), SIDECAR_SUFFIX), Open::Existing) {
+            Ok(sidecar) => Ok(sidecar.sync().and_then(|()| disk.sync_dir(&files.dir(self.id)))?),
+            // A disk that was too full for it must still be able to drain.
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// The journal holds `bounds`.
@@ -107,7 +128,7 @@ impl Log {
         }
         state.history.epochs.forget_before(bounds.start.offset);
         state.history.aborts.forget_before(bounds.local_start.offset);
-        state.recount_saved();
+        state.recount();
         self.update_meter(&state, now);
         self.tend_at(now);
     }
@@ -134,6 +155,7 @@ impl Log {
             files.forget(self.segment(stem));
         }
         self.state.lock().dropped.drain(..dropped.len());
+        self.weigh();
         Ok(())
     }
 
@@ -178,11 +200,7 @@ impl State {
             bounds: self.bounds,
             high_watermark: self.high_watermark,
             stable: self.stable(),
-            tiered_end: self
-                .manifest
-                .as_ref()
-                .and_then(|manifest| manifest.end())
-                .unwrap_or_default(),
+            tiered_end: self.tiered_end,
             condemned: self.condemned,
             saved: self.saved.0,
             active: self.active.summary,

@@ -3,12 +3,13 @@
 mod tally;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 
-use crate::Timekeeper;
+use crate::{Clock, Timekeeper};
 
 pub use tally::{Levels, Tally};
 
@@ -70,6 +71,12 @@ impl Meter {
         Self(Arc::new(Inner { time, state: Mutex::new(State { tally, changed: true }) }))
     }
 
+    /// Counts the requests that are sent before there is a storage to keep time.
+    pub fn detached(clock: Arc<dyn Clock>) -> Self {
+        let endless = Tally::new(Duration::from_millis(i64::MAX as u64), Moment::ZERO);
+        Self::new(Arc::new(Timekeeper::new(clock, None)), endless)
+    }
+
     /// Continues from a checkpoint, if there is one, and lets `correct` bring it up to date.
     pub fn resume(&self, saved: Option<Tally>, correct: impl FnOnce(&mut Tally)) {
         self.change(|tally| {
@@ -100,6 +107,11 @@ impl Meter {
     pub fn requested(&self, requests: Requests) {
         let now = self.0.time.now();
         self.change(|tally| tally.open_at(now).requests += requests);
+    }
+
+    /// Takes the open period's requests off this meter, for another to count.
+    pub fn take_requests(&self) -> Requests {
+        std::mem::take(&mut self.0.state.lock().tally.open_at(Moment::MIN).requests)
     }
 
     pub fn levels(&self) -> Levels {

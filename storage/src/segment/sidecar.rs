@@ -61,6 +61,11 @@ impl Sidecar {
         }
     }
 
+    #[must_use]
+    pub fn with_aborts(self, aborts: Aborts) -> Self {
+        Self { aborts, ..self }
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let parts: [&[u8]; 3] =
             [&self.index, &self.history, &format::serialize(&self.aborts, Vec::new())];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tierlog_protocol::batch::{self, BatchBuilder, Marker, Outcome, ProducerId, Sequence};
 
 use super::keyed::{COMPACTED, RULES, records_of, with_records};
-use super::rig::{HOUR, Rig, START, offset};
+use super::rig::{HOUR, Rig, START, TIERED, offset};
 use crate::{Clock, Compaction, Disk, LogConfig, Retention};
 
 fn rig_with(rules: Compaction) -> Rig {
@@ -215,4 +215,52 @@ fn retention_and_the_meter_go_by_the_bytes_that_are_left() {
         rig.committed(0).unwrap().len()
     };
     assert_eq!([11_000, 10].map(|bytes| limit(&mut rig, bytes)), [2, 1]);
+}
+
+#[test]
+fn segments_are_compacted_in_the_bucket_whether_or_not_they_are_on_disk_too() {
+    for local_retention in [TIERED.local_retention, Retention::FOREVER] {
+        let rig = Rig::new(&[LogConfig { tiered: true, local_retention, ..COMPACTED }]);
+        for records in ["a=1 b=1 gone=1", "a=2", "gone b=2"] {
+            rig.put(records);
+            rig.clean();
+        }
+        rig.clean_after_an_hour();
+        assert_eq!([rig.shown(), rig.restored().shown()], ["[3:a=2][5:b=2]"; 2]);
+        assert_eq!(rig.objects("segments/").len(), 1);
+    }
+}
+
+#[test]
+fn a_record_that_is_not_in_the_bucket_yet_supersedes_nothing_there() {
+    let rig = Rig::new(&[LogConfig { tiered: true, ..COMPACTED }]);
+    rig.put("a=1");
+    rig.clean();
+    rig.put("a=2");
+    rig.log(0).seal().unwrap();
+    rig.drive(rig.log(0).tend_disk()).unwrap();
+    assert!(!rig.log(0).wants_compaction());
+    assert_eq!(rig.restored().shown(), "[0:a=1]");
+}
+
+#[test]
+fn a_restore_writes_the_markers_that_were_lost_with_the_tail() {
+    let rig = Rig::new(&[LogConfig { tiered: true, ..COMPACTED }]);
+    rig.put_in_transaction(1, 0, "a=committed");
+    rig.put_in_transaction(2, 0, "a=aborted");
+    rig.log(0).seal().unwrap();
+    (0..5).for_each(|_| rig.put("lost=1"));
+    rig.decide(2, Outcome::Abort);
+    rig.decide(1, Outcome::Commit);
+    rig.tend(0).unwrap();
+
+    // This takes offsets at which the old footer has the aborted transaction still open.
+    let new = rig.restored();
+    new.put_in_transaction(2, 1, "b=later");
+    new.decide(2, Outcome::Commit);
+    for _before_and_after_compaction in 0..2 {
+        let committed = new.committed(0).unwrap().into_iter().map(|record| record.offset.get());
+        assert_eq!(committed.collect::<Vec<_>>(), [0, 4]);
+        new.clean();
+    }
 }

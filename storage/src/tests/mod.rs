@@ -1,10 +1,14 @@
 //! Storage as a whole, on a simulated disk, with each commit and checkpoint taken by hand.
 
+mod budget;
 mod compaction;
 mod faults;
+mod housekeeping;
 mod keyed;
+mod objects;
 mod power_cuts;
 mod reading;
+mod restore;
 pub mod rig;
 mod tiering;
 mod transactions;

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use object_store::ObjectStore;
 use object_store::memory::InMemory;
+use object_store::{ObjectStore, ObjectStoreExt};
+use parking_lot::Mutex;
 use tierlog_protocol::batch::{self, BatchBuilder, ProducerId, Sequence, ValidBatch};
 use tierlog_protocol::{ClusterId, LeaderEpoch, Moment, Offset, PartitionId, TopicId};
 use tokio::runtime::{Builder, Runtime};
 
+use super::objects::Unreliable;
 use crate::disk::simulated::SimulatedDisk;
 use crate::log::Flush;
 use crate::*;
@@ -19,18 +21,7 @@ use crate::*;
 pub const START: Moment = Moment::from_millis(1_800_000_000_000);
 pub const HOUR: Duration = Duration::from_hours(1);
 
-pub const CONFIG: LogConfig = LogConfig {
-    segment_bytes: 16 << 10,
-    segment_age: Duration::MAX,
-    retention: Retention::FOREVER,
-    local_retention: Retention::FOREVER,
-    retention_grace: Duration::ZERO,
-    tiered: false,
-    tier_max_lag: Duration::MAX,
-    write_caching: false,
-    producer_expiration: Duration::MAX,
-    compaction: None,
-};
+pub const CONFIG: LogConfig = LogConfig { segment_bytes: 16 << 10, ..LogConfig::LOCAL };
 
 /// Uploads each sealed segment, and keeps none on disk.
 pub const TIERED: LogConfig =
@@ -53,8 +44,11 @@ pub struct Rig {
     pub disk: SimulatedDisk,
     pub clock: Arc<TestClock>,
     pub objects: Arc<InMemory>,
+    pub weather: Arc<Mutex<Option<fastrand::Rng>>>,
     pub specs: Vec<LogSpec>,
     pub journal_bytes: u64,
+    pub budget_bytes: Option<u64>,
+    marker: Marker,
     pub runtime: Runtime,
     storage: Option<Arc<Storage>>,
     runs: u64,
@@ -67,8 +61,11 @@ impl Rig {
             disk: SimulatedDisk::default(),
             clock: Arc::new(TestClock::new(START)),
             objects: Arc::default(),
+            weather: Arc::default(),
             specs: (0..).zip(configs).map(|(topic, config)| spec(topic, config.clone())).collect(),
             journal_bytes: 64 << 10,
+            budget_bytes: None,
+            marker: Marker::first(ClusterId(Default::default())),
             runtime: Builder::new_current_thread().enable_time().build().unwrap(),
             storage: None,
             runs: 0,
@@ -84,24 +81,51 @@ impl Rig {
     pub fn start(&mut self) -> Result<(), Fault> {
         (self.storage, self.runs) = (None, self.runs + 1);
         self.specs.iter_mut().for_each(|spec| spec.epoch = spec.epoch.next());
-        let (url, cluster) = ("s3://memory".parse().unwrap(), ClusterId(Default::default()));
         let options = Options {
             dir: "/".into(),
             disk: Arc::new(self.disk.clone()),
             clock: self.clock.clone(),
-            bucket: Bucket::over(
-                self.objects.clone(),
-                url,
-                Marker { cluster, moves: 0 },
-                self.runtime.handle().clone(),
-            ),
+            bucket: self.bucket(),
+            budget_bytes: self.budget_bytes,
             journal_bytes: self.journal_bytes,
             cache_bytes: 64 << 20,
             meter_period: HOUR,
             run: self.runs,
         };
         self.storage = Some(Arc::new(Storage::open(options, self.specs.clone())?));
+        self.storage().logs().iter().for_each(|log| log.resume_meter(None, START));
         Ok(())
+    }
+
+    /// A broker on an empty disk that has restored this one's bucket. This one goes on unaware.
+    pub fn restored(&self) -> Self {
+        let mut rig = Self {
+            disk: SimulatedDisk::default(),
+            clock: self.clock.clone(),
+            objects: self.objects.clone(),
+            weather: Arc::default(),
+            specs: self.specs.clone(),
+            runtime: Builder::new_current_thread().enable_time().build().unwrap(),
+            storage: None,
+            ..*self
+        };
+        let (mut bucket, payer) = (rig.bucket(), meter::Meter::detached(rig.clock.clone()));
+        rig.runtime.block_on(bucket.discover(&payer)).unwrap();
+        rig.marker = rig.runtime.block_on(bucket.take_over(0, &payer)).unwrap();
+        rig.specs.iter_mut().for_each(|spec| spec.epoch = rig.marker.generation.first_epoch());
+        rig.start().unwrap();
+        rig.storage().logs().iter().for_each(|log| rig.runtime.block_on(log.restore()).unwrap());
+        rig.commit_all().unwrap();
+        rig.storage().sync().unwrap();
+        rig
+    }
+
+    fn bucket(&self) -> Bucket {
+        let (objects, disk) = (self.objects.clone(), self.disk.clone());
+        let store = Arc::new(Unreliable { objects, disk, weather: self.weather.clone() });
+        // A folder's calls are counted as requests.
+        let url = BucketUrl::Folder("/no/such/folder".into());
+        Bucket::over(store, url, self.marker, self.runtime.handle().clone())
     }
 
     pub fn storage(&self) -> &Arc<Storage> {
@@ -109,7 +133,9 @@ impl Rig {
     }
 
     pub fn log(&self, number: usize) -> Arc<Log> {
-        self.storage().log(self.specs[number].clone())
+        let log = self.storage().log(self.specs[number].clone());
+        log.announce();
+        log
     }
 
     /// Appends one record to log 0, whose sequence is its offset, and commits it.
@@ -161,12 +187,16 @@ impl Rig {
     pub fn tend(&self, number: usize) -> Result<(), Fault> {
         let log = self.log(number);
         self.drive(async {
-            while log.tend_disk().await? {
-                log.tend_bucket().await?;
-            }
+            let settle = async || {
+                while log.tend_disk().await? {
+                    log.tend_bucket().await?;
+                }
+                Ok::<_, Fault>(())
+            };
+            settle().await?;
             if log.wants_compaction() {
                 log.compact().await?;
-                log.tend_disk().await?;
+                settle().await?;
             }
             Ok(())
         })
@@ -198,6 +228,29 @@ impl Rig {
             .filter(|name| name.ends_with(suffix))
             .map(|name| dir.join(name))
             .collect()
+    }
+
+    /// Sweeps, and checks that the bucket then holds what the log is metered for, and all it needs.
+    pub fn require_tidy_bucket(&self, number: usize) -> Result<(), String> {
+        let log = self.log(number);
+        self.runtime.block_on(log.sweep()).map_err(|fault| fault.to_string())?;
+        let Inventory { bytes, damage, .. } = self.runtime.block_on(log.inventory()).unwrap();
+        let objects = self.objects(&format!("{}/", log.id().topic));
+        let (listed, metered) =
+            (objects.iter().map(|it| it.size).sum(), log.meter().levels().remote);
+        let is_tidy = damage.is_empty() && [listed, metered] == [bytes; 2];
+        is_tidy
+            .then_some(())
+            .ok_or(format!("{bytes} named, {listed} listed, {metered} metered: {damage:?}"))
+    }
+
+    pub fn flip_a_bit(&self, key: &object_store::path::Path, position: usize) {
+        let flip = async {
+            let mut bytes = self.objects.get(key).await?.bytes().await?.to_vec();
+            bytes[position] ^= 1;
+            self.objects.put(key, bytes.into()).await
+        };
+        self.runtime.block_on(flip).unwrap();
     }
 
     /// The bucket's objects whose keys contain `part`, in order.

@@ -16,11 +16,6 @@ fn tiered(config: LogConfig, count: usize) -> Rig {
     rig
 }
 
-fn assert_stored_bytes_match_the_listing(rig: &Rig) {
-    let listed: u64 = rig.objects("topics/").iter().map(|object| object.size).sum();
-    assert_eq!(rig.log(0).meter().levels().remote, listed);
-}
-
 /// Takes the objects whose keys contain `part` away, and returns how to put them back.
 fn hide<'a>(rig: &'a Rig, part: &str) -> impl FnOnce(&Rig) + use<> {
     let keys: Vec<_> = rig.objects(part).into_iter().map(|object| object.location).collect();
@@ -38,7 +33,7 @@ fn a_long_history_reads_back_with_or_without_the_manifests_copy() {
     let mut rig = tiered(TIERED, 300);
     let counts = ["segments/", "pages/", "manifests/"].map(|part| rig.objects(part).len());
     assert_eq!((counts, rig.files(".log").len(), rig.files(".index").len()), ([300, 1, 1], 1, 1));
-    assert_stored_bytes_match_the_listing(&rig);
+    rig.require_tidy_bucket(0).unwrap();
     let before = rig.batches(0).unwrap();
     assert_eq!(before.len(), 301);
 
@@ -107,13 +102,7 @@ fn trouble_in_the_bucket_is_a_fault_and_never_out_of_range() {
 fn a_damaged_object_is_named_and_never_served() {
     let rig = tiered(TIERED, 1);
     let key = rig.objects("segments/").remove(0).location;
-    let mut bytes = rig
-        .runtime
-        .block_on(async { rig.objects.get(&key).await?.bytes().await })
-        .unwrap()
-        .to_vec();
-    bytes[5000] ^= 1;
-    rig.runtime.block_on(rig.objects.put(&key, bytes.into())).unwrap();
+    rig.flip_a_bit(&key, 5000);
     assert_eq!(
         rig.batches(0).unwrap_err().to_string(),
         format!("{key} is damaged: the checksum of MiB 0 does not match")
@@ -139,7 +128,7 @@ fn retention_moves_the_start_without_the_bucket_and_empties_it_later() {
         (1, 0),
         "only a manifest is left"
     );
-    assert_stored_bytes_match_the_listing(&rig);
+    rig.require_tidy_bucket(0).unwrap();
     rig.start().unwrap();
     assert_eq!(rig.produce(1, START).base, offset(301));
 }
@@ -154,6 +143,35 @@ fn a_clock_that_jumps_a_year_expires_nothing_until_it_is_confirmed() {
     rig.storage().time().confirm();
     rig.tend(0).unwrap();
     assert_eq!(rig.batches(0).unwrap().len(), 0);
+}
+
+#[test]
+fn a_search_by_time_reads_only_the_object_that_holds_the_answer() {
+    let rig = Rig::new(&[TIERED]);
+    (0..40).for_each(|minute| _ = rig.produce(10_000, START + minute * HOUR / 60));
+    rig.tend(0).unwrap();
+    rig.drive(rig.log(0).delete_before(offset(10))).unwrap();
+    let search = |minute| {
+        let found = rig.runtime.block_on(rig.log(0).first_at_or_after(START + minute * HOUR / 60));
+        found.unwrap().map(|found| found.offset.get())
+    };
+    assert_eq!([0, 39, 40].map(search), [Some(10), Some(39), None]);
+
+    rig.log(0).meter().take_requests();
+    assert_eq!(search(30), Some(30));
+    assert!(rig.log(0).meter().take_requests().get <= 9, "its own, and those read ahead");
+}
+
+#[test]
+fn tiering_can_be_switched_off_and_on_again() {
+    let mut rig = tiered(TIERED, 2);
+    for (tiered, objects) in [(false, 2), (true, 6)] {
+        rig.specs[0].config = LogConfig { tiered, ..TIERED }.into();
+        rig.produce_many(2, 10_000);
+        rig.tend(0).unwrap();
+        assert_eq!(rig.objects("segments/").len(), objects);
+    }
+    assert_eq!(rig.batches(0).unwrap().len(), 7);
 }
 
 #[test]

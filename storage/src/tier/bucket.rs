@@ -10,15 +10,13 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{Error, GetOptions, ObjectStore, ObjectStoreExt, PutMode};
-
 use tokio::runtime::Handle;
+use tokio::sync::SetOnce;
 
 use super::counting::{DELETE, GET, LIST, PAYER, PUT};
 use super::explain::{failed, fault};
-use super::marker::{MARKER, Marker, MarkerError};
-use super::{BucketUrl, SetupError};
-use crate::fault::Fault;
-
+use super::{BucketUrl, Marker, MarkerError, Owned, SetupError};
+use crate::fault::{Fault, blocking};
 use crate::meter::{Meter, Requests};
 
 /// A call may take this long, plus a second for each [`MIN_BYTES_PER_SECOND`] that it moves.
@@ -30,8 +28,9 @@ const PARALLEL_DELETES: usize = 16;
 pub struct Bucket {
     store: Arc<dyn ObjectStore>,
     url: BucketUrl,
-    marker: Marker,
-    marker_seen: AtomicBool,
+    pub(super) marker: Marker,
+    pub(super) marker_seen: AtomicBool,
+    pub(super) deposed: SetOnce<()>,
     /// Where transfers run, so that one which hangs takes no thread from other work.
     runtime: Handle,
 }
@@ -53,50 +52,23 @@ impl Bucket {
         marker: Marker,
         runtime: Handle,
     ) -> Self {
-        Self { store, url, marker, marker_seen: AtomicBool::new(false), runtime }
+        Self {
+            store,
+            url,
+            marker,
+            marker_seen: AtomicBool::new(false),
+            deposed: SetOnce::new(),
+            runtime,
+        }
     }
 
     pub fn url(&self) -> &BucketUrl {
         &self.url
     }
 
-    /// Puts the marker in a bucket that is new, or that is a copy of the one before it.
-    pub async fn claim(&self, payer: &Meter) -> Result<(), MarkerError> {
-        if let Some(moves) = self.marker.moves.checked_sub(1) {
-            self.find(Marker { moves, ..self.marker }, payer).await?;
-        }
-        let (key, contents) = (self.marker.key(), MARKER.encode(&self.marker.cluster));
-        let path = Path::from(&*key);
-        match self
-            .send(
-                PUT,
-                0,
-                payer,
-                self.store.put_opts(&path, contents.into(), PutMode::Create.into()),
-            )
-            .await
-        {
-            Ok(_) | Err(Error::AlreadyExists { .. }) => self.check_marker(payer).await,
-            Err(error) => Err(failed("write", &key, &error).into()),
-        }
-    }
-
-    pub async fn check_marker(&self, payer: &Meter) -> Result<(), MarkerError> {
-        self.find(self.marker, payer)
-            .await
-            .inspect(|()| self.marker_seen.store(true, Ordering::Relaxed))
-    }
-
-    async fn find(&self, marker: Marker, payer: &Meter) -> Result<(), MarkerError> {
-        let key = marker.key();
-        let contents = match self.fetch(&key, None, payer).await {
-            Err(Error::NotFound { .. }) => return Err(MarkerError::Missing),
-            contents => contents.map_err(|error| failed("read", &key, &error))?,
-        };
-        match MARKER.decode(&mut &contents[..], "the bucket's marker")? {
-            owner if owner == marker.cluster => Ok(()),
-            owner => Err(MarkerError::Foreign(owner)),
-        }
+    /// Returns when a later generation is seen to have the bucket.
+    pub(crate) async fn deposed(&self) {
+        self.deposed.wait().await;
     }
 
     /// Writes a new object. Repeating the call with the same bytes is safe.
@@ -107,19 +79,17 @@ impl Bucket {
         payer: &Meter,
     ) -> Result<(), Fault> {
         self.require_marker(payer).await?;
-        let (path, size) = (Path::from(key), parts.iter().map(|part| part.len() as u64).sum());
-        let put =
-            self.store.put_opts(&path, parts.iter().cloned().collect(), PutMode::Create.into());
-        match self.send(PUT, size, payer, put).await {
+        match self.put(key, parts, payer).await {
             // An earlier try may have landed unheard. The last part holds the checksums of the rest.
             Err(Error::AlreadyExists { .. }) => {
                 let last = parts.last().cloned().unwrap_or_default();
+                let size = total_bytes(parts);
                 let found = self.get(key, Some(size - last.len() as u64..size), payer).await?;
                 (found == last)
                     .then_some(())
                     .ok_or_else(|| fault("write", key, "another broker has written it"))
             }
-            put => put.map(drop).map_err(|error| failed("write", key, &error)),
+            put => put.map_err(|error| failed("write", key, &error)),
         }
     }
 
@@ -130,16 +100,23 @@ impl Bucket {
         payer: &Meter,
     ) -> Result<Bytes, Fault> {
         self.require_marker(payer).await?;
-        self.fetch(key, range, payer).await.map_err(|error| failed("read", key, &error))
+        self.fetch(key, range, payer).await.map_err(|error| match error {
+            Error::NotFound { .. } => Fault::damaged(key, "it is missing"),
+            error => failed("read", key, &error),
+        })
     }
 
-    /// The keys beneath `prefix`, in no order.
-    pub(crate) async fn list(&self, prefix: &str, payer: &Meter) -> Result<Vec<String>, Fault> {
+    /// The keys beneath `prefix` with their sizes, in no order.
+    pub(crate) async fn list(
+        &self,
+        prefix: &str,
+        payer: &Meter,
+    ) -> Result<Vec<(String, u64)>, Fault> {
         self.require_marker(payer).await?;
         let mut objects = self
             .store
             .list(Some(&Path::from(prefix)))
-            .map_ok(|object| String::from(object.location));
+            .map_ok(|object| (String::from(object.location), object.size));
         let (mut keys, mut kind) = (Vec::new(), LIST);
         // Each key has its own deadline, so that a long listing may take long.
         while let Some(key) = self
@@ -154,7 +131,12 @@ impl Bucket {
     }
 
     /// Succeeds for keys that are already gone.
-    pub(crate) async fn delete(&self, keys: Vec<String>, payer: &Meter) -> Result<(), Fault> {
+    pub(crate) async fn delete(
+        &self,
+        _: Owned,
+        keys: Vec<String>,
+        payer: &Meter,
+    ) -> Result<(), Fault> {
         self.require_marker(payer).await?;
         let delete = async |key: String| match self
             .send(DELETE, 0, payer, self.store.delete(&Path::from(&*key)))
@@ -168,7 +150,18 @@ impl Bucket {
     }
 
     pub(crate) async fn delete_under(&self, prefix: &str, payer: &Meter) -> Result<(), Fault> {
-        self.delete(self.list(prefix, payer).await?, payer).await
+        let keys = self.list(prefix, payer).await?.into_iter().map(|(key, _)| key).collect();
+        let owned = self.confirm(payer).await?;
+        self.delete(owned, keys, payer).await?;
+        self.delete_drafts(owned, prefix).await
+    }
+
+    /// A PUT to a folder that is cut short leaves a file `<name>#<number>`, which no listing shows.
+    /// Call only while nothing is being put beneath `prefix`.
+    pub(crate) async fn delete_drafts(&self, _: Owned, prefix: &str) -> Result<(), Fault> {
+        let BucketUrl::Folder(root) = &self.url else { return Ok(()) };
+        let dir = root.join(prefix);
+        blocking(move || Ok(remove_drafts(&dir)?)).await
     }
 
     pub(crate) fn runtime(&self) -> &Handle {
@@ -176,8 +169,9 @@ impl Bucket {
     }
 
     /// A folder is checked at every call: were it unmounted, writes would fill its mount point.
-    async fn require_marker(&self, payer: &Meter) -> Result<(), Fault> {
+    pub(super) async fn require_marker(&self, payer: &Meter) -> Result<(), Fault> {
         let checked = match &self.url {
+            _ if self.deposed.initialized() => return Err(Fault::Deposed),
             _ if !self.marker_seen.load(Ordering::Relaxed) => self.check_marker(payer).await,
             BucketUrl::Folder(_) => {
                 let (key, uncounted) = (Path::from(self.marker.key()), Requests::default());
@@ -192,7 +186,13 @@ impl Bucket {
         })
     }
 
-    async fn fetch(
+    pub(super) async fn put(&self, key: &str, parts: &[Bytes], payer: &Meter) -> Result<(), Error> {
+        let (path, payload) = (Path::from(key), parts.iter().cloned().collect());
+        let put = self.store.put_opts(&path, payload, PutMode::Create.into());
+        self.send(PUT, total_bytes(parts), payer, put).await.map(drop)
+    }
+
+    pub(super) async fn fetch(
         &self,
         key: &str,
         range: Option<Range<u64>>,
@@ -224,4 +224,22 @@ impl Bucket {
             source: format!("no answer in {deadline:?}").into(),
         })?
     }
+}
+
+fn total_bytes(parts: &[Bytes]) -> u64 {
+    parts.iter().map(|part| part.len() as u64).sum()
+}
+
+/// Also removes the folders that this leaves empty.
+fn remove_drafts(dir: &std::path::Path) -> std::io::Result<()> {
+    for entry in std::fs::read_dir(dir).into_iter().flatten() {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            remove_drafts(&entry.path())?;
+        } else if entry.file_name().to_string_lossy().contains('#') {
+            std::fs::remove_file(entry.path())?;
+        }
+    }
+    std::fs::remove_dir(dir).ok();
+    Ok(())
 }

@@ -7,12 +7,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use tierlog_protocol::PartitionId;
 use tierlog_protocol::batch::BatchError;
-use tierlog_protocol::{Offset, PartitionId};
 use tokio::sync::Semaphore;
 
+use super::footer::CHECKED_BYTES;
 use super::shelf::{Download, Shelf};
-use super::stride::{Readers, Stride};
+use super::stride::{MAX_CHUNK_BYTES, Readers};
 use super::{Footer, Kind, Name, RemoteSegment};
 use crate::Read;
 use crate::fault::Fault;
@@ -21,16 +23,17 @@ use crate::segment::cut::{Cut, Landmarks};
 use crate::segment::index::Index;
 use crate::store::Shared;
 
-const MAX_PARALLEL_CHUNKS: usize = 16;
+const MAX_PARALLEL_CHUNKS: usize = 32;
+const PARALLEL_CHECKS: usize = 4;
 
+/// A range of an object's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct SegmentKey(PartitionId, Name, Offset);
+struct Extent(PartitionId, Name, u64, u64);
 
 #[derive(Debug)]
 pub struct Downloads {
-    footers: Arc<Shelf<SegmentKey, Arc<Footer>>>,
-    /// By their start and end within the segment.
-    chunks: Arc<Shelf<(SegmentKey, usize, usize), Bytes>>,
+    footers: Arc<Shelf<Extent, Arc<Footer>>>,
+    chunks: Arc<Shelf<Extent, Bytes>>,
     readers: Readers,
     slots: Semaphore,
 }
@@ -54,73 +57,135 @@ pub struct Source {
 }
 
 impl Source {
-    /// The batches that `read` asks for, with their position. `next` is the following segment.
-    pub async fn read(&self, read: Read, next: Option<Self>) -> Result<(usize, Bytes), Fault> {
-        let (summary, footer) = (&self.segment.summary, self.footer().await?);
-        let stride =
-            self.shared.downloads.readers.stride(self.partition, self.shared.time.steady());
+    /// The batches that `read` asks for, with their position. It reads ahead into `following`.
+    pub async fn read(
+        &self,
+        read: Read,
+        following: impl Iterator<Item = RemoteSegment>,
+    ) -> Result<(usize, Bytes), Fault> {
+        let (summary, downloads) = (&self.segment.summary, &self.shared.downloads);
+        let stride = downloads.readers.stride(self.partition, self.shared.time.steady());
         let chunk_bytes = stride.chunk_bytes;
+        let was_expected = |number| downloads.chunks.has(&self.chunk_extent(chunk_bytes, number));
+        // The first batch needs no index, so its chunk need not wait for the footer.
+        let first_was_expected = was_expected(0);
+        if read.offset == summary.base() {
+            drop(self.chunk(chunk_bytes, 0));
+        }
+        let footer = self.footer().await?;
         let chunk_end = |position: usize| {
             (position / chunk_bytes + 1).saturating_mul(chunk_bytes).min(summary.size())
         };
-        let landmarks = Landmarks::find(Index(&footer.index), summary, read, chunk_end);
+        let landmarks = Landmarks::find(Index(&footer.sidecar.index), summary, read, chunk_end);
         let (from, mut end) = (landmarks.from, chunk_end(landmarks.from));
-        self.read_ahead(stride, from / chunk_bytes, next.as_ref());
+        let number = from / chunk_bytes;
+        let is_replay = if number == 0 { first_was_expected } else { was_expected(number) };
 
         // Only a batch that straddles two chunks needs a second round, and is copied.
-        loop {
+        let found = loop {
             let window = self.bytes(chunk_bytes, from..end).await?;
             match landmarks.cut(&window, read).map_err(|cause| Fault::damaged(self.key(), cause))? {
-                Cut::Batches(range) => {
-                    return Ok((range.start, window.slice(range.start - from..range.end - from)));
-                }
+                Cut::Batches(at) => break (at.start, window.slice(at.start - from..at.end - from)),
                 Cut::Short(needed) if needed <= summary.size() => end = needed,
                 Cut::Short(_) => return Err(Fault::damaged(self.key(), BatchError::Truncated)),
             }
-        }
+        };
+        // Only now, so that the first records share the network with nothing. A lone look-up, which
+        // no earlier read foresaw, does not pay for the whole window.
+        let ahead = if is_replay { stride.ahead } else { stride.ahead.min(1) };
+        self.read_ahead(chunk_bytes, number + 1..number + 1 + ahead, following);
+        Ok(found)
     }
 
     pub fn footer(&self) -> Download<Arc<Footer>> {
-        let source = self.clone();
-        self.shared.downloads.footers.get(
-            self.cache_key(),
-            self.shared.bucket.runtime(),
-            async move {
-                let start = source.segment.summary.size();
-                let bytes = source.get(start..start + source.segment.footer_bytes as usize).await?;
-                Ok((Arc::new(Footer::decode(&bytes, &source.key())?), bytes.len()))
-            },
-        )
+        let (source, start) = (self.clone(), self.segment.summary.size());
+        let range = start..start + self.segment.footer_bytes as usize;
+        let extent = self.extent(range.clone());
+        self.shared.downloads.footers.get(extent, self.shared.bucket.runtime(), async move {
+            let bytes = match source.is_read_whole() {
+                true => Bytes::copy_from_slice(&source.bytes(usize::MAX, range).await?),
+                false => source.get(extent).await?,
+            };
+            Ok((Arc::new(Footer::decode(&bytes, &source.key())?), bytes.len()))
+        })
+    }
+
+    /// The segment's object, checked, and past the cache.
+    pub async fn download_whole(&self) -> Result<Bytes, Fault> {
+        let object = self.get(self.whole()).await?;
+        Footer::verify_object(object.clone(), &self.key()).map(|()| object)
+    }
+
+    /// Reads every byte of the object past the cache, and checks it.
+    pub async fn check(&self) -> Result<(), Fault> {
+        if self.is_read_whole() {
+            return self.download_whole().await.map(drop);
+        }
+        let size = self.segment.summary.size();
+        let footer = self.get(self.extent(size..size + self.segment.footer_bytes as usize)).await?;
+        let footer = &Footer::decode(&footer, &self.key())?;
+        let check = |number| async move {
+            let bytes = self.get(self.chunk_extent(MAX_CHUNK_BYTES, number)).await?;
+            footer.verify(number * MAX_CHUNK_BYTES, &bytes, &self.key())
+        };
+        let checks: Vec<_> = (0..self.chunk_count(MAX_CHUNK_BYTES)).map(check).collect();
+        futures::stream::iter(checks).buffer_unordered(PARALLEL_CHECKS).try_collect().await
+    }
+
+    /// A small or a merged object is one chunk, footers and all.
+    fn is_read_whole(&self) -> bool {
+        self.segment.summary.size() <= CHECKED_BYTES
+    }
+
+    fn chunk_count(&self, chunk_bytes: usize) -> usize {
+        self.segment.summary.size().div_ceil(chunk_bytes)
+    }
+
+    fn chunk_extent(&self, chunk_bytes: usize, number: usize) -> Extent {
+        if self.is_read_whole() {
+            return self.whole();
+        }
+        let start = number * chunk_bytes;
+        self.extent(start..self.segment.summary.size().min(start + chunk_bytes))
     }
 
     fn chunk(&self, chunk_bytes: usize, number: usize) -> Download<Bytes> {
-        let (source, start) = (self.clone(), number * chunk_bytes);
-        let end = self.segment.summary.size().min(start + chunk_bytes);
-        self.shared.downloads.chunks.get(
-            (self.cache_key(), start, end),
-            self.shared.bucket.runtime(),
-            async move {
-                let _slot = source.shared.downloads.slots.acquire().await;
-
-                let (footer, bytes) = futures::try_join!(source.footer(), source.get(start..end))?;
-                footer.verify(start, &bytes, &source.key())?;
-                Ok((bytes.clone(), bytes.len()))
-            },
-        )
+        let (source, extent) = (self.clone(), self.chunk_extent(chunk_bytes, number));
+        self.shared.downloads.chunks.get(extent, self.shared.bucket.runtime(), async move {
+            let _slot = source.shared.downloads.slots.acquire().await;
+            let bytes = if source.is_read_whole() {
+                source.download_whole().await?
+            } else {
+                let (footer, bytes) = futures::try_join!(source.footer(), source.get(extent))?;
+                footer.verify(number * chunk_bytes, &bytes, &source.key()).map(|()| bytes)?
+            };
+            Ok((bytes.clone(), bytes.len()))
+        })
     }
 
-    /// Starts the download of chunk `number` and of those that `stride` reads ahead.
-    fn read_ahead(&self, stride: Stride, number: usize, next: Option<&Self>) {
-        let chunks = [Some(self), next].into_iter().flatten().flat_map(|source| {
-            (0..source.segment.summary.size().div_ceil(stride.chunk_bytes))
-                .map(move |number| (source, number))
+    /// Starts the downloads of the chunks in `numbers`, which count on into `following`.
+    fn read_ahead(
+        &self,
+        chunk_bytes: usize,
+        numbers: Range<usize>,
+        following: impl Iterator<Item = RemoteSegment>,
+    ) {
+        let objects = following.filter(|segment| segment.position == 0);
+        let sources = std::iter::once(self.segment).chain(objects);
+        let chunks = sources.map(|segment| Self { segment, ..self.clone() }).flat_map(|source| {
+            (0..source.chunk_count(chunk_bytes)).map(move |number| (source.clone(), number))
         });
-        for (source, number) in chunks.skip(number).take(1 + stride.ahead) {
-            drop(source.chunk(stride.chunk_bytes, number));
+        for (source, number) in chunks.take(numbers.end).skip(numbers.start) {
+            drop(source.chunk(chunk_bytes, number));
         }
     }
 
+    /// `range` counts from the segment's start.
     async fn bytes(&self, chunk_bytes: usize, range: Range<usize>) -> Result<Bytes, Fault> {
+        if self.is_read_whole() {
+            let object = self.chunk(chunk_bytes, 0).await?;
+            return Ok(object.slice(self.segment.position as usize..).slice(range));
+        }
         let mut parts = Vec::new();
         for number in range.start / chunk_bytes..range.end.div_ceil(chunk_bytes) {
             let (chunk, start) = (self.chunk(chunk_bytes, number).await?, number * chunk_bytes);
@@ -131,25 +196,25 @@ impl Source {
         Ok(if let [part] = &parts[..] { part.clone() } else { parts.concat().into() })
     }
 
-    async fn get(&self, range: Range<usize>) -> Result<Bytes, Fault> {
-        let start = self.segment.position + range.start as u64;
-        let got = self
-            .shared
-            .bucket
-            .get(&self.key(), Some(start..start + range.len() as u64), &self.payer)
-            .await;
+    async fn get(&self, Extent(_, _, start, end): Extent) -> Result<Bytes, Fault> {
+        let got = self.shared.bucket.get(&self.key(), Some(start..end), &self.payer).await;
         let bytes = got.inspect_err(|_| self.shared.stats.bucket_failures.add(1))?;
         self.shared.stats.downloaded_bytes.add(bytes.len() as u64);
-        (bytes.len() == range.len())
-            .then_some(bytes)
-            .ok_or_else(|| Fault::damaged(self.key(), "it is cut short"))
+        let is_whole = bytes.len() as u64 == end - start;
+        is_whole.then_some(bytes).ok_or_else(|| Fault::damaged(self.key(), "it is cut short"))
     }
 
     fn key(&self) -> String {
         Kind::Segment.key(self.partition, self.segment.object)
     }
 
-    fn cache_key(&self) -> SegmentKey {
-        SegmentKey(self.partition, self.segment.object, self.segment.summary.base())
+    /// `range` counts from the segment's start.
+    fn extent(&self, range: Range<usize>) -> Extent {
+        let RemoteSegment { object, position, .. } = self.segment;
+        Extent(self.partition, object, position + range.start as u64, position + range.end as u64)
+    }
+
+    fn whole(&self) -> Extent {
+        Extent(self.partition, self.segment.object, 0, self.segment.object_bytes)
     }
 }

@@ -10,7 +10,6 @@ use bytes::Bytes;
 
 use crate::fault::Fault;
 use crate::format::Format;
-use crate::history::Aborts;
 use crate::segment::sidecar::Sidecar;
 
 const FORMAT: Format = Format { magic: *b"TLFT", version: 1 };
@@ -21,8 +20,7 @@ pub const CHECKED_BYTES: usize = 1 << 20;
 #[derive(Debug)]
 pub struct Footer {
     checksums: Vec<u32>,
-    pub index: Bytes,
-    pub aborts: Aborts,
+    pub sidecar: Sidecar,
 }
 
 impl Footer {
@@ -36,8 +34,23 @@ impl Footer {
     pub fn decode(bytes: &Bytes, key: &str) -> Result<Self, Fault> {
         let mut rest = &bytes[..];
         let checksums = FORMAT.decode(&mut rest, key)?;
-        let Sidecar { index, aborts, .. } = Sidecar::decode(&bytes.slice_ref(rest), key)?;
-        Ok(Self { checksums, index, aborts })
+        let sidecar = Sidecar::decode(&bytes.slice_ref(rest), key)?;
+        let is_whole = stated_size(bytes) == Some(bytes.len());
+        is_whole.then_some(Self { checksums, sidecar }).ok_or_else(|| misfit(key))
+    }
+
+    /// Checks every byte of an object, from its last segment back to its first.
+    pub fn verify_object(mut object: Bytes, key: &str) -> Result<(), Fault> {
+        let take = |object: &mut Bytes, size: Option<usize>| {
+            let start = size.and_then(|size| object.len().checked_sub(size));
+            start.map(|start| object.split_off(start)).ok_or_else(|| misfit(key))
+        };
+        while !object.is_empty() {
+            let size = stated_size(&object);
+            let footer = Self::decode(&take(&mut object, size)?, key)?;
+            footer.verify(0, &take(&mut object, Some(footer.sidecar.summary.size()))?, key)?;
+        }
+        Ok(())
     }
 
     /// Checks the segment's bytes from `position`, a multiple of [`CHECKED_BYTES`], on.
@@ -52,4 +65,13 @@ impl Footer {
         }
         Ok(())
     }
+}
+
+/// The size of the footer that `bytes` ends in.
+fn stated_size(bytes: &[u8]) -> Option<usize> {
+    usize::try_from(u64::from_le_bytes(*bytes.last_chunk()?)).ok()
+}
+
+fn misfit(key: &str) -> Fault {
+    Fault::damaged(key, "a footer does not fit it")
 }

@@ -1,8 +1,10 @@
 //! Reads a manifest from the bucket, and keeps a copy of it in the partition's folder.
 //!
 //! The copy lets a broker start, meter and expire without the bucket. It is derived and never
-//! synced: one that is damaged or too old is simply read from the bucket again.
+//! synced: one that is damaged or too old is simply read from the bucket again. It is removed
+//! before a commit that replaces segments, since nothing else would show it to be too old.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt};
@@ -18,7 +20,7 @@ use crate::meter::Meter;
 const COPY: Format = Format { magic: *b"TLMC", version: 1 };
 const COPY_FILE: &str = "manifest";
 const PAGE_SUFFIX: &str = ".page";
-const PARALLEL_GETS: usize = 16;
+const PARALLEL_GETS: usize = 64;
 
 pub async fn download(
     bucket: &Bucket,
@@ -26,8 +28,7 @@ pub async fn download(
     payer: &Meter,
 ) -> Result<Manifest, Fault> {
     let keys = bucket.list(&Kind::Manifest.prefix(partition), payer).await?;
-    let Some(name) = keys.iter().filter_map(|key| Name::parse(key.rsplit('/').next()?)).max()
-    else {
+    let Some(name) = keys.iter().filter_map(|(key, _)| Name::of_key(key)).max() else {
         return Ok(Manifest::default());
     };
     let key = Kind::Manifest.key(partition, name);
@@ -62,18 +63,29 @@ pub fn write_copy(
     previous: Option<&Manifest>,
     manifest: &Manifest,
 ) -> Result<(), Fault> {
-    // Pages are added at the end and dropped from the front, and their names rise.
-    let old_pages = previous.map_or(&[][..], Manifest::pages);
-    let newest_old = old_pages.last().map(|page| page.name);
-    for page in manifest.pages().iter().filter(|page| Some(page.name) > newest_old) {
+    disk.create_dir(dir)?;
+    let names = |manifest: &Manifest| manifest.pages().iter().map(|page| page.name).collect();
+    let (old, new): (Option<HashSet<_>>, HashSet<_>) = (previous.map(names), names(manifest));
+    let is_copied = |name| old.as_ref().is_some_and(|old| old.contains(&name));
+    for page in manifest.pages().iter().filter(|page| !is_copied(page.name)) {
         disk.overwrite(&dir.join(page_file(page.name)), &page.encode())?;
     }
     disk.overwrite(&dir.join(COPY_FILE), &COPY.encode(&manifest.head()))?;
-    let oldest_new = manifest.pages().first().map(|page| page.name);
-    for page in old_pages.iter().take_while(|page| Some(page.name) != oldest_new) {
-        disk.remove_if_present(&dir.join(page_file(page.name)))?;
+    if old.is_some_and(|old| old.is_subset(&new)) {
+        return Ok(());
+    }
+    for file in disk.list(dir)? {
+        let name = file.strip_suffix(PAGE_SUFFIX).and_then(Name::of_key);
+        if name.is_some_and(|name| !new.contains(&name)) {
+            disk.remove(&dir.join(file))?;
+        }
     }
     Ok(())
+}
+
+pub fn remove_copy(disk: &(dyn Disk + 'static), dir: &Path) -> Result<(), Fault> {
+    disk.remove_if_present(&dir.join(COPY_FILE))?;
+    Ok(disk.sync_dir(dir)?)
 }
 
 fn page_file(name: Name) -> String {

@@ -2,7 +2,9 @@
 //!
 //! ```text
 //! marker                                                      the cluster that owns this prefix
-//! topics/<topic id>/<partition>/segments/<epoch>-<sequence>   a segment's bytes, then its footer
+//! owner/<generation>                                          a restore that took it over
+//! metadata/<epoch>-<revision>                                 a snapshot of the cluster's metadata
+//! topics/<topic id>/<partition>/segments/<epoch>-<sequence>   segments, each followed by its footer
 //! topics/<topic id>/<partition>/pages/<epoch>-<sequence>      a full page of the list of segments
 //! topics/<topic id>/<partition>/manifests/<epoch>-<sequence>  the pages, and the newest segments
 //! ```
@@ -17,8 +19,9 @@ mod explain;
 mod footer;
 mod manifest;
 pub mod manifest_store;
-mod marker;
+mod ownership;
 mod shelf;
+mod snapshots;
 mod stride;
 
 use std::fmt;
@@ -31,7 +34,7 @@ pub use connect::{BucketUrl, SetupError};
 pub use download::{Downloads, Source};
 pub use footer::Footer;
 pub use manifest::{Manifest, RemoteSegment, Revision};
-pub use marker::{Marker, MarkerError};
+pub use ownership::{Marker, MarkerError, Owned};
 
 /// Unique among a partition's objects: only one run of one broker writes in an epoch.
 #[derive(
@@ -43,8 +46,8 @@ pub struct Name {
 }
 
 impl Name {
-    fn parse(text: &str) -> Option<Self> {
-        let (epoch, sequence) = text.split_once('-')?;
+    pub fn of_key(key: &str) -> Option<Self> {
+        let (epoch, sequence) = key.rsplit('/').next()?.split_once('-')?;
         Some(Self {
             epoch: LeaderEpoch::new(epoch.parse().ok()?)?,
             sequence: sequence.parse().ok()?,
@@ -72,7 +75,7 @@ impl Kind {
             Self::Page => "pages",
             Self::Manifest => "manifests",
         };
-        format!("{}/{}/{folder}", topic_prefix(partition.topic), partition.index)
+        format!("{}/{folder}", partition_prefix(partition))
     }
 
     pub fn key(self, partition: PartitionId, name: Name) -> String {
@@ -82,4 +85,8 @@ impl Kind {
 
 pub fn topic_prefix(topic: TopicId) -> String {
     format!("topics/{topic}")
+}
+
+pub fn partition_prefix(partition: PartitionId) -> String {
+    format!("{}/{}", topic_prefix(partition.topic), partition.index)
 }

@@ -44,6 +44,10 @@ where
         })
     }
 
+    pub fn has(&self, key: &K) -> bool {
+        self.running.lock().contains_key(key) || self.finished.contains_key(key)
+    }
+
     /// `download` yields the value with its size. It runs only if no one has begun it already.
     pub fn get(
         self: &Arc<Self>,

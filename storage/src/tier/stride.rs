@@ -12,8 +12,8 @@ use tierlog_protocol::{Moment, PartitionId};
 use super::footer::CHECKED_BYTES;
 
 /// At this size a replay costs 128 requests a GiB.
-const MAX_CHUNK_BYTES: usize = 8 * CHECKED_BYTES;
-const MAX_AHEAD: usize = 2;
+pub const MAX_CHUNK_BYTES: usize = 8 * CHECKED_BYTES;
+const MAX_AHEAD: usize = 8;
 /// A partition counts as being read for about this long after its last cold read.
 const MEMORY: Duration = Duration::from_secs(10);
 
@@ -70,6 +70,6 @@ mod tests {
             [4, 6, 12, 13, 48, 200].map(with),
             [(8, 2), (8, 1), (8, 0), (4, 0), (2, 0), (1, 0)]
         );
-        assert_eq!(stride(0, Moment::ZERO + MEMORY), (8, 2));
+        assert_eq!(stride(0, Moment::ZERO + MEMORY), (8, 8));
     }
 }

@@ -1,18 +1,6 @@
 //! A bucket that fails never looks like an empty log or an offset out of range.
 
-use std::fs;
-
 use super::*;
-
-/// Makes every request to the bucket fail during `check`, by putting a file in the folder's place.
-fn during_outage(broker: &mut Broker, check: impl FnOnce(&mut Broker)) {
-    let (bucket, aside) = (broker.bucket(), broker.path("aside"));
-    fs::rename(&bucket, &aside).unwrap();
-    fs::write(&bucket, "").unwrap();
-    check(broker);
-    fs::remove_file(&bucket).unwrap();
-    fs::rename(&aside, &bucket).unwrap();
-}
 
 /// A fetch from `offset` may come back empty while it tries, but ends in a retriable error.
 #[track_caller]

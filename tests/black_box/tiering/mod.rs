@@ -1,14 +1,19 @@
 //! Segments that move to the bucket, which here is a folder.
 
+mod budget;
+mod commands;
 mod deletion;
 mod faults;
 mod reads;
+mod restore;
 mod uploads;
 
+use std::fs;
 use std::path::PathBuf;
 
-use tierlog_tests::files;
+use serde_json::Value;
 use tierlog_tests::prelude::*;
+use tierlog_tests::{files, process};
 
 /// Four of the batches that [`Client::fill`] makes fit in such a segment.
 const SMALL_SEGMENTS: (&str, &str) = ("segment.bytes", "16384");
@@ -39,4 +44,32 @@ fn last_tiered(client: &mut Client, partition: &Partition) -> i64 {
 /// The partition's segment objects, oldest first.
 fn objects(broker: &Broker, partition: &Partition) -> Vec<PathBuf> {
     files::below(&broker.prefix(&partition.topic).join(format!("{}/segments", partition.index)))
+}
+
+/// Makes every request to the bucket fail during `check`, by putting a file in the folder's place.
+fn during_outage(broker: &mut Broker, check: impl FnOnce(&mut Broker)) {
+    let (bucket, aside) = (broker.bucket(), broker.path("aside"));
+    fs::rename(&bucket, &aside).unwrap();
+    fs::write(&bucket, "").unwrap();
+    check(broker);
+    fs::remove_file(&bucket).unwrap();
+    fs::rename(&aside, &bucket).unwrap();
+}
+
+/// Runs `tierlog tier`. Returns its JSON, or what it says when it fails.
+fn tier(broker: &Broker, arguments: &str) -> Result<Value, String> {
+    let mut command = process::tierlog();
+    command.arg("tier").args(arguments.split(' ')).args(["--format=json", "--url"]);
+    let exit = process::run(command.arg(broker.http_address()));
+    if exit.code == Some(0) {
+        Ok(serde_json::from_str(&exit.stdout).unwrap())
+    } else {
+        Err(exit.stderr)
+    }
+}
+
+/// The bytes of a topic that are not in the bucket.
+fn pending(broker: &Broker, topic: &str) -> u64 {
+    let rows = tier(broker, &format!("status --topic {topic}")).unwrap();
+    rows.as_array().unwrap().iter().map(|row| row["pending_bytes"].as_u64().unwrap()).sum()
 }

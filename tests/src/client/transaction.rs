@@ -8,6 +8,7 @@ use kafka_protocol::messages::fetch_response::PartitionData;
 use super::{Answer, Client, batches_of, only, outcome};
 use crate::batch::{CONTROL, Producer};
 use crate::request;
+use crate::time::wait_for;
 use crate::topic::Partition;
 
 impl Client {
@@ -15,21 +16,26 @@ impl Client {
         self.fetch_one(&request::fetch(&[(partition, offset)]).with_isolation_level(1))
     }
 
-    /// The values that a `read_committed` consumer gives its application, from one fetch.
+    /// The values that a `read_committed` consumer gives its application.
     pub fn committed_values(&mut self, partition: &Partition) -> Vec<String> {
-        let data = self.fetch_committed(partition, 0);
-        let mut aborts = data.aborted_transactions.iter().flatten().peekable();
-        let (mut aborting, mut values) = (BTreeSet::new(), vec![]);
-        for batch in batches_of(&data).unwrap() {
-            while let Some(abort) = aborts.next_if(|it| it.first_offset < batch.end_offset()) {
-                aborting.insert(abort.producer_id.0);
+        let (mut offset, mut values) = (0, vec![]);
+        wait_for("the last stable offset", || {
+            let data = self.fetch_committed(partition, offset);
+            let (mut aborts, mut aborting) =
+                (data.aborted_transactions.iter().flatten().peekable(), BTreeSet::new());
+            for batch in batches_of(&data).unwrap() {
+                offset = batch.end_offset();
+                while let Some(abort) = aborts.next_if(|it| it.first_offset < offset) {
+                    aborting.insert(abort.producer_id.0);
+                }
+                if batch.flags & CONTROL != 0 {
+                    aborting.remove(&batch.producer.id);
+                } else if !aborting.contains(&batch.producer.id) {
+                    values.extend(batch.values());
+                }
             }
-            if batch.flags & CONTROL != 0 {
-                aborting.remove(&batch.producer.id);
-            } else if !aborting.contains(&batch.producer.id) {
-                values.extend(batch.values());
-            }
-        }
+            data.last_stable_offset <= offset
+        });
         values
     }
 

@@ -77,6 +77,15 @@ impl Transactions {
         Ok(next)
     }
 
+    /// After a restore, which never brings back an open transaction's records. Returns how many.
+    pub fn abort_all(&mut self, step: &mut Step) -> usize {
+        let open = self.by_id.iter().filter(|(_, held)| held.phase == Phase::Ongoing);
+        let aborts: Vec<_> = open.map(|(id, held)| (id.clone(), held.fenced())).collect();
+        let count = aborts.len();
+        aborts.into_iter().for_each(|(id, aborted)| self.decide(step, &id, aborted));
+        count
+    }
+
     pub(super) fn decide(&mut self, step: &mut Step, id: &TransactionalId, decided: Transaction) {
         self.uncollected.extend(Decision::of(id, &decided));
         store(step, id, decided);

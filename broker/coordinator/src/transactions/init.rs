@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use tierlog_protocol::ErrorCode;
 use tierlog_protocol::batch::ProducerId;
+use tierlog_protocol::{ErrorCode, Generation};
 
 use super::{Partitions, Phase, Producer, Step, Transaction, TransactionalId, Transactions, store};
 use crate::Text;
@@ -31,7 +31,9 @@ impl Transactions {
             false if self.by_id.len() < self.config.max_ids => None,
             false => return Err(ErrorCode::PolicyViolation),
         };
-        let usable = next.filter(|next| next.epoch <= Producer::LAST_EPOCH);
+        // After a restore, partitions may know an id at a higher epoch than the one stored here.
+        let is_current = |next: &Producer| Generation::of(next.id) == Generation::of(spare);
+        let usable = next.filter(|next| next.epoch <= Producer::LAST_EPOCH && is_current(next));
         let producer = usable.unwrap_or(Producer::first(spare));
         let fresh = Transaction {
             producer,

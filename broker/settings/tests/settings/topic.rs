@@ -87,6 +87,7 @@ fn a_topic_beats_the_broker_beats_the_default() {
             local_retention_bytes: None,
             remote_storage: true,
             tier_max_lag: Duration::from_mins(10),
+            merges: true,
             write_caching: true,
             max_message_bytes: 100,
             compression: None,

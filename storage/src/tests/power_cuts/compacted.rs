@@ -1,6 +1,7 @@
 //! A compacted log with a few keys, tombstones, and transactions that overlap.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use fastrand::Rng;
 use tierlog_protocol::Offset;
@@ -33,19 +34,26 @@ pub fn next_batch(model: &Model, random: &mut Rng) -> ValidBatch {
 
 /// Returns how many committed records compaction has removed.
 pub fn check(model: &Model, rig: &Rig, number: usize) -> Result<usize, String> {
-    let (mut committed, stable) = decide(model);
-    let stable = stable.max(model.start);
+    let stable = decide(model).1.max(model.start);
     require(rig.log(number).status().unwrap().watermarks.stable == stable, "the stable offset")?;
-    committed.retain(|offset, _| (model.start..stable).contains(offset));
+    let last = (0..PRODUCERS).filter_map(|producer| last_data(model, ProducerId(producer)));
+    last.into_iter().try_for_each(|batch| super::retry(rig, number, batch))?;
+    compare(model, model.start..stable, rig, number)
+}
 
+pub fn compare(
+    model: &Model,
+    range: Range<Offset>,
+    rig: &Rig,
+    number: usize,
+) -> Result<usize, String> {
+    let mut committed = decide(model).0;
+    committed.retain(|offset, _| range.contains(offset));
     let found = rig.committed(number).map_err(|error| error.to_string())?;
     let is_committed = |record: &Keyed| committed.get(&record.offset) == Some(record);
     require(found.iter().all(is_committed), "a record was served that was never committed")?;
     require(found.is_sorted_by(|a, b| a.offset < b.offset), "records are out of order")?;
     require(table(found.iter()) == table(committed.values()), "a key has the wrong value")?;
-
-    let last = (0..PRODUCERS).filter_map(|producer| last_data(model, ProducerId(producer)));
-    last.into_iter().try_for_each(|batch| super::retry(rig, number, batch))?;
     Ok(committed.len() - found.len())
 }
 

@@ -27,6 +27,12 @@ const COMPACTED: LogConfig = LogConfig {
 };
 const PLAIN_LOGS: &[LogConfig] = &[CONFIG, TIERED, LIMITED];
 const COMPACTED_LOGS: &[LogConfig] = &[COMPACTED];
+/// Its segments are compacted in the bucket alone, and in both tiers.
+const COMPACTED_IN_BUCKET: &[LogConfig] = &[LogConfig {
+    tiered: true,
+    local_retention: Retention { age: None, bytes: Some(8 << 10) },
+    ..COMPACTED
+}];
 
 /// What a log's clients know.
 #[derive(Default)]
@@ -61,6 +67,7 @@ struct Reached {
     wraps: usize,
     lost_tails: usize,
     compacted_records: usize,
+    restored_records: u64,
 }
 
 /// The power went.
@@ -68,7 +75,7 @@ struct Interrupted;
 
 impl From<Fault> for Interrupted {
     fn from(fault: Fault) -> Self {
-        assert!(matches!(fault, Fault::Disk(_)), "{fault}");
+        assert!(matches!(fault, Fault::Disk(_) | Fault::Bucket { .. }), "{fault}");
         Self
     }
 }
@@ -82,7 +89,7 @@ impl Run {
 
     /// Works until the fuse blows, crashes, and checks what is left. The last crash cuts the power.
     fn live_and_die(&mut self, last: bool) -> Result<(), String> {
-        self.rig.disk.machine().fuse = Some(self.random.u32(..250));
+        self.rig.disk.machine().fuse = Some(self.random.u32(..350));
         while self.step().is_ok() {
             self.note_promises();
         }
@@ -122,13 +129,38 @@ impl Run {
             60..72 => drop(self.rig.commit()?),
             72..75 => self.rig.storage().checkpoint(Flush::Journaled)?,
             75..78 => self.rig.storage().checkpoint(Flush::Everything)?,
-            78..90 => {
-                self.rig.clock.advance(HOUR / 3);
-                self.rig.tend(number)?;
-            }
+            78..90 => self.tend(number)?,
             90..95 => self.delete_records(number)?,
             95..99 => Arc::make_mut(&mut self.rig.specs[number].config).write_caching ^= true,
             _ => self.replace_topic(number)?,
+        }
+        Ok(())
+    }
+
+    fn tend(&mut self, number: usize) -> Result<(), Interrupted> {
+        self.rig.clock.advance(HOUR / 3);
+        *self.rig.weather.lock() = (self.random.u8(..3) == 0).then(|| self.random.fork());
+        let tended = self.rig.tend(number);
+        *self.rig.weather.lock() = None;
+        match tended {
+            Err(Fault::Bucket { .. }) if !self.rig.disk.machine().off => Ok(()),
+            tended => Ok(tended?),
+        }
+    }
+
+    /// Checks that the bucket alone holds a stretch of each log, as it was or as compaction left it.
+    fn restore(&mut self) -> Result<(), String> {
+        (0..self.models.len()).try_for_each(|number| self.rig.require_tidy_bucket(number))?;
+        let restored = self.rig.restored();
+        for (number, model) in self.models.iter().enumerate() {
+            let log = restored.log(number);
+            let start = log.status().unwrap().watermarks.start;
+            let end = restored.runtime.block_on(log.tiered_end()).unwrap().unwrap_or(start);
+            match restored.specs[number].config.compaction {
+                Some(_) => compacted::compare(model, start..end, &restored, number).map(drop),
+                None => plain::compare(model, start..end, &restored, number),
+            }?;
+            self.reached.restored_records += end.since(start);
         }
         Ok(())
     }
@@ -153,9 +185,8 @@ impl Run {
             Err(AppendError::Fault(fault)) => return Err(fault.into()),
             Err(error) => panic!("{error}"),
         }
-        model
-            .journaled
-            .extend((!self.rig.specs[number].config.write_caching).then_some(model.end()));
+        let is_journaled = marker.is_some() || !self.rig.specs[number].config.write_caching;
+        model.journaled.extend(is_journaled.then_some(model.end()));
         Ok(())
     }
 
@@ -232,6 +263,7 @@ fn play(configs: &[LogConfig], ignored_syncs: Option<&'static str>) -> Result<Re
             run.live_and_die(crash == CRASHES_PER_SEED)
                 .map_err(|broken| format!("seed {seed}, crash {crash}: {broken}"))?;
         }
+        run.restore().map_err(|broken| format!("seed {seed}, restored: {broken}"))?;
         Ok(run.reached)
     })
 }
@@ -246,6 +278,12 @@ fn nothing_acknowledged_is_lost_or_repeated_by_a_power_cut() {
 fn transactions_and_compaction_survive_a_power_cut() {
     let reached = play(COMPACTED_LOGS, None).unwrap();
     assert!(reached.compacted_records > 5000 && reached.lost_tails > 300, "too tame: {reached:?}");
+}
+
+#[test]
+fn compaction_in_the_bucket_survives_a_power_cut() {
+    let reached = play(COMPACTED_IN_BUCKET, None).unwrap();
+    assert!(reached.compacted_records > 5000 && reached.restored_records > 5000, "{reached:?}");
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! A log with one idempotent producer, whose sequences equal its offsets. So a record that is lost,
 //! repeated or moved shows as a batch in the wrong place.
 
+use std::ops::Range;
+
 use fastrand::Rng;
+use tierlog_protocol::Offset;
 use tierlog_protocol::batch::ValidBatch;
 
 use super::{Model, require};
@@ -13,9 +16,21 @@ pub fn next_batch(model: &Model, random: &mut Rng) -> ValidBatch {
 }
 
 pub fn check(model: &Model, rig: &Rig, number: usize) -> Result<(), String> {
-    let expected = model.sent.iter().filter(|batch| model.start < batch.header().end_offset());
-    let expected: Vec<_> = expected.map(|batch| batch.parts().concat()).collect();
-    let found = rig.batches(number).map_err(|error| error.to_string())?;
-    require(found == expected, "the batches differ")?;
+    compare(model, model.start..model.end(), rig, number)?;
     model.sent.iter().rev().take(5).try_for_each(|batch| super::retry(rig, number, batch))
+}
+
+pub fn compare(
+    model: &Model,
+    range: Range<Offset>,
+    rig: &Rig,
+    number: usize,
+) -> Result<(), String> {
+    let is_kept = |end| range.start < end && end <= range.end;
+    let expected = model.sent.iter().filter(|batch| is_kept(batch.header().end_offset()));
+    let expected: Vec<_> = expected.map(|batch| batch.parts().concat()).collect();
+    require(
+        rig.batches(number).map_err(|error| error.to_string())? == expected,
+        "the batches differ",
+    )
 }

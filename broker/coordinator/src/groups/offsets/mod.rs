@@ -1,5 +1,6 @@
 //! Committed offsets. All of this state is durable: requests here only read it and write records.
 
+mod clamp;
 mod commit;
 mod committed;
 mod fetch;

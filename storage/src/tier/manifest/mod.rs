@@ -3,17 +3,21 @@
 //! A manifest object lists the newest segments itself, and names immutable pages for the rest. So
 //! a commit writes a few KiB however long the partition's history is.
 
+mod revise;
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tierlog_protocol::Offset;
+use tierlog_protocol::{Offset, PartitionId};
 
 use super::{Kind, Name};
 use crate::fault::Fault;
 use crate::format::Format;
 use crate::mark::Mark;
 use crate::segment::Summary;
+pub use revise::Revision;
 
 const HEAD: Format = Format { magic: *b"TLMF", version: 1 };
 const PAGE: Format = Format { magic: *b"TLPG", version: 1 };
@@ -23,23 +27,40 @@ const PAGE_SEGMENTS: usize = 256;
 pub struct RemoteSegment {
     pub summary: Summary,
     pub object: Name,
+    pub object_bytes: u64,
     /// Where the segment's bytes begin in the object. Its footer follows them.
     pub position: u64,
     pub footer_bytes: u64,
 }
 
 impl RemoteSegment {
+    pub fn is_alone(&self) -> bool {
+        self.position == 0 && self.held().is_some()
+    }
+
+    /// Segments expire and are replaced oldest first, so an object lasts as long as its last one.
+    fn held(&self) -> Option<Object> {
+        let end = self.position + self.summary.size() as u64 + self.footer_bytes;
+        let object = Object { kind: Kind::Segment, name: self.object, bytes: self.object_bytes };
+        (end == self.object_bytes).then_some(object)
+    }
+
     fn stored_bytes(&self) -> u64 {
-        self.summary.size() as u64 + self.footer_bytes
+        self.held().map_or(0, |object| object.bytes)
     }
 }
 
-/// An object that nothing names any more, and that may not have been deleted yet.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Garbage {
-    pub kind: Kind,
-    pub name: Name,
-    bytes: u64,
+pub struct Object {
+    kind: Kind,
+    name: Name,
+    pub bytes: u64,
+}
+
+impl Object {
+    pub fn key(&self, partition: PartitionId) -> String {
+        self.kind.key(partition, self.name)
+    }
 }
 
 /// The contents of a manifest object.
@@ -51,7 +72,8 @@ pub struct Head {
     start: Mark,
     pub pages: Vec<Name>,
     newest: Vec<RemoteSegment>,
-    garbage: Vec<Garbage>,
+    /// What nothing names any more, and may not have been deleted yet.
+    garbage: Vec<Object>,
 }
 
 impl Head {
@@ -66,6 +88,7 @@ pub struct Page {
     segments: Vec<RemoteSegment>,
     own_bytes: u64,
     segment_bytes: u64,
+    has_cleaned: bool,
 }
 
 impl Page {
@@ -80,7 +103,16 @@ impl Page {
 
     fn new(name: Name, segments: Vec<RemoteSegment>, own_bytes: usize) -> Arc<Self> {
         let segment_bytes = segments.iter().map(RemoteSegment::stored_bytes).sum();
-        Arc::new(Self { name, segments, own_bytes: own_bytes as u64, segment_bytes })
+        let has_cleaned = segments.iter().any(|segment| segment.summary.cleaned.is_some());
+        Arc::new(Self { name, segments, own_bytes: own_bytes as u64, segment_bytes, has_cleaned })
+    }
+
+    fn object(&self) -> Object {
+        Object { kind: Kind::Page, name: self.name, bytes: self.own_bytes }
+    }
+
+    fn begins_before(&self, offset: Offset) -> bool {
+        self.segments.first().is_some_and(|first| first.summary.base() < offset)
     }
 
     fn ends_by(&self, offset: Offset) -> bool {
@@ -96,13 +128,6 @@ pub struct Manifest {
     head_bytes: u64,
     pages: Vec<Arc<Page>>,
     stored_bytes: u64,
-}
-
-/// A manifest that is not committed yet, and the objects that commit it, in order.
-#[derive(Debug)]
-pub struct Revision {
-    pub manifest: Manifest,
-    pub objects: Vec<(Kind, Name, Bytes)>,
 }
 
 impl Manifest {
@@ -130,14 +155,53 @@ impl Manifest {
         self.stored_bytes
     }
 
-    pub fn garbage(&self) -> &[Garbage] {
+    pub fn garbage(&self) -> &[Object] {
         &self.head.garbage
     }
 
-    /// The end of the last segment.
+    /// `None` for a partition that has never committed a manifest.
+    pub fn name(&self) -> Option<Name> {
+        self.head.name
+    }
+
+    /// The log's start at the commit.
+    pub fn start(&self) -> Mark {
+        self.head.start
+    }
+
+    pub fn last(&self) -> Option<&RemoteSegment> {
+        self.head.newest.last().or_else(|| self.pages.last()?.segments.last())
+    }
+
     pub fn end(&self) -> Option<Mark> {
-        let last = self.head.newest.last().or_else(|| self.pages.last()?.segments.last());
-        last.map(|segment| segment.summary.end)
+        self.last().map(|segment| segment.summary.end)
+    }
+
+    /// Every object that the partition needs.
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        let segments = self.segments_from(Offset::ZERO).filter_map(RemoteSegment::held);
+        segments.chain(self.pages.iter().map(|page| page.object())).chain(self.object())
+    }
+
+    /// The entry for just this form of a segment.
+    pub fn find(&self, summary: &Summary) -> Option<RemoteSegment> {
+        let found = self.segments_from(summary.base()).next().copied();
+        found.filter(|found| {
+            (found.summary.stem(), found.summary.end) == (summary.stem(), summary.end)
+        })
+    }
+
+    /// As [`Self::segments_from`], but none from before the last page.
+    pub fn recent_from(&self, offset: Offset) -> impl Iterator<Item = &RemoteSegment> {
+        let first = self.pages.last().and_then(|page| page.segments.first());
+        self.segments_from(first.map_or(offset, |first| first.summary.base().max(offset)))
+    }
+
+    /// As [`Self::segments_from`], but it passes over the pages that compaction has not touched.
+    pub fn cleaned_from(&self, offset: Offset) -> impl Iterator<Item = &Summary> {
+        let pages = self.pages.iter().filter(|page| page.has_cleaned);
+        let listed = pages.flat_map(|page| &page.segments).chain(&self.head.newest);
+        listed.map(|it| &it.summary).skip_while(move |summary| summary.end.offset <= offset)
     }
 
     /// The segments that end after `offset`, oldest first.
@@ -155,46 +219,6 @@ impl Manifest {
         self.segments_from(Offset::ZERO).take_while(move |segment| segment.summary.end <= start)
     }
 
-    /// The next manifest: with `added`, and without what precedes `start`.
-    pub fn revise(
-        &self,
-        start: Mark,
-        added: &[RemoteSegment],
-        mut next_name: impl FnMut() -> Name,
-    ) -> Revision {
-        let (spent, kept) =
-            self.pages.split_at(self.pages.partition_point(|page| page.ends_by(start.offset)));
-        let mut garbage = self.head.garbage.clone();
-        let mut discard = |kind, name, bytes| garbage.push(Garbage { kind, name, bytes });
-        self.expired(start)
-            .for_each(|segment| discard(Kind::Segment, segment.object, segment.stored_bytes()));
-        spent.iter().for_each(|page| discard(Kind::Page, page.name, page.own_bytes));
-        self.head.name.into_iter().for_each(|name| discard(Kind::Manifest, name, self.head_bytes));
-
-        let live = self.head.newest.iter().filter(|segment| start < segment.summary.end);
-        let mut newest: Vec<_> = live.chain(added).copied().collect();
-        let (mut pages, mut objects) = (kept.to_vec(), Vec::new());
-        while newest.len() >= PAGE_SEGMENTS {
-            let (name, segments) = (next_name(), newest.drain(..PAGE_SEGMENTS).collect());
-            let bytes = PAGE.encode(&segments);
-            pages.push(Page::new(name, segments, bytes.len()));
-            objects.push((Kind::Page, name, bytes.into()));
-        }
-
-        let name = next_name();
-        let head = Head {
-            name: Some(name),
-            start,
-            pages: pages.iter().map(|page| page.name).collect(),
-            newest,
-            garbage,
-        };
-        let bytes = HEAD.encode(&head);
-        let manifest = Self::assemble(head, bytes.len() as u64, pages);
-        objects.push((Kind::Manifest, name, bytes.into()));
-        Revision { manifest, objects }
-    }
-
     /// This manifest, once its garbage has been deleted.
     #[must_use]
     pub fn collected(&self) -> Self {
@@ -204,57 +228,8 @@ impl Manifest {
             self.pages.clone(),
         )
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn mark(segments: u32) -> Mark {
-        Mark { offset: Offset::ZERO + segments * 10, bytes: u64::from(segments) * 1000 }
-    }
-
-    /// Commits `count` segments one by one, keeping the last `kept`. Returns the bytes of each commit.
-    fn grow(count: u32, kept: u32) -> (Manifest, Vec<usize>) {
-        let (mut manifest, mut costs, mut name) =
-            (Manifest::default(), Vec::new(), Name::default());
-        let mut next_name = || {
-            name.sequence += 1;
-            name
-        };
-        for number in 0..count {
-            let summary = Summary { end: mark(number + 1), ..Summary::empty(mark(number)) };
-            let added =
-                RemoteSegment { summary, object: next_name(), position: 0, footer_bytes: 24 };
-            let revision =
-                manifest.revise(mark((number + 1).saturating_sub(kept)), &[added], &mut next_name);
-            costs.push(revision.objects.iter().map(|(_, _, bytes)| bytes.len()).sum());
-            manifest = revision.manifest.collected();
-        }
-        (manifest, costs)
-    }
-
-    #[test]
-    fn a_commit_costs_about_the_same_after_a_long_history() {
-        let (_, costs) = grow(16 * 256, u32::MAX);
-        let per_page: Vec<usize> = costs.chunks(256).map(|page| page.iter().sum()).collect();
-        assert!(per_page[15] < per_page[1] * 11 / 10, "{per_page:?}");
-    }
-
-    #[test]
-    fn segments_expire_one_by_one_even_within_a_page() {
-        let (manifest, _) = grow(900, 500);
-        let bases = |from| {
-            manifest.segments_from(from).map(|segment| segment.summary.base()).collect::<Vec<_>>()
-        };
-        assert_eq!(
-            bases(Offset::ZERO),
-            (400..900).map(|number| mark(number).offset).collect::<Vec<_>>()
-        );
-        assert_eq!(bases(mark(767).offset + 9)[..2], [mark(767).offset, mark(768).offset]);
-
-        let own_bytes =
-            manifest.head_bytes + manifest.pages.iter().map(|page| page.own_bytes).sum::<u64>();
-        assert_eq!((manifest.pages.len(), manifest.stored_bytes() - own_bytes), (2, 500 * 1024));
+    fn object(&self) -> Option<Object> {
+        self.head.name.map(|name| Object { kind: Kind::Manifest, name, bytes: self.head_bytes })
     }
 }

@@ -1,4 +1,7 @@
-//! When to roll, expire, evict and upload: pure functions of a log's segments, settings and time.
+//! When to roll, expire, evict, upload and merge: pure functions of a log's segments, settings and time.
+
+mod merge;
+mod relief;
 
 use std::time::Duration;
 
@@ -7,10 +10,12 @@ use tierlog_protocol::Moment;
 use crate::config::{LogConfig, Retention};
 use crate::mark::{Bounds, Mark};
 use crate::segment::Summary;
+pub use merge::merge;
+pub use relief::{Holding, Relief, relieve};
 
 /// One manifest commits at most this many segments, and more than one only within these bytes.
 const MAX_UPLOAD_SEGMENTS: usize = 16;
-const MAX_UPLOAD_BYTES: u64 = 128 << 20;
+const MAX_UPLOAD_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -18,9 +23,9 @@ pub struct Layout {
     pub high_watermark: Mark,
     /// Every transaction before this has its outcome.
     pub stable: Mark,
-    /// The end of what the committed manifest lists.
+    /// The end of what the committed manifest lists just as it is on disk.
     pub tiered_end: Mark,
-    /// The end of the tiered segments that must not be read from the disk.
+    /// The end of the tiered segments that must leave the disk at once.
     pub condemned: Mark,
     /// The bytes that compaction has saved in the readable segments.
     pub saved: i64,
@@ -68,16 +73,12 @@ pub fn plan(
     });
     let trimmed = bounds.max(Bounds { start, local_start: evicted });
 
+    let tier_lag = if config.tiered { config.tier_max_lag } else { Duration::MAX };
+    let compaction_lag = config.compaction.map_or(Duration::MAX, |rules| rules.max_lag);
     let roll_at = match active {
         _ if active.is_empty() => Moment::MAX,
         _ if active.end <= start => Moment::MIN,
-        _ if config.tiered => active.first_append + config.segment_age.min(config.tier_max_lag),
-        _ => {
-            active.first_append
-                + config
-                    .segment_age
-                    .min(config.compaction.map_or(Duration::MAX, |rules| rules.max_lag))
-        }
+        _ => active.first_append + config.segment_age.min(tier_lag).min(compaction_lag),
     };
     // An active segment expires whole, and only after all that precede it.
     let is_oldest = active.start <= start && !active.is_empty();
@@ -96,19 +97,14 @@ pub fn plan(
 pub fn uploads(layout: Layout, local: impl Iterator<Item = Summary>) -> Vec<Summary> {
     let covered = layout.tiered_end.max(layout.bounds.start);
     let waiting = local.skip_while(|segment| segment.end <= covered);
-    let mut chosen: Vec<Summary> = Vec::new();
-    for segment in
-        waiting.take_while(|segment| segment.end <= layout.stable).take(MAX_UPLOAD_SEGMENTS)
-    {
-        if chosen
-            .first()
-            .is_some_and(|first| segment.end.bytes_since(first.start) > MAX_UPLOAD_BYTES)
-        {
-            break;
-        }
-        chosen.push(segment);
-    }
-    chosen
+    let decided = waiting.take_while(|segment| segment.end <= layout.stable);
+    let mut bytes = 0;
+    let fits = |segment: &Summary| {
+        let before = bytes;
+        bytes += segment.size();
+        before == 0 || bytes <= MAX_UPLOAD_BYTES
+    };
+    decided.take(MAX_UPLOAD_SEGMENTS).take_while(fits).collect()
 }
 
 /// The end of the leading segments that are due, and when the one after them will be.

@@ -1,0 +1,84 @@
+//! Starts again from the bucket alone.
+//!
+//! Nothing is served until the last step is durable. A restore that is cut short is begun afresh.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt, stream};
+use tierlog_coordinator::transactions::Transactions;
+use tierlog_protocol::NodeId;
+use tierlog_storage::meter::Meter;
+use tierlog_storage::{Bucket, Marker, MarkerError, Storage};
+
+use crate::broker::Broker;
+use crate::metadata::{Image, Metadata, controller};
+use crate::progress;
+use crate::tiering::Publisher;
+
+const PARALLEL_PARTITIONS: usize = 32;
+const LOAD_POLL: Duration = Duration::from_millis(20);
+
+/// Takes the bucket from whichever broker had it, and fills the empty `metadata` from there.
+pub async fn take_over(
+    bucket: &mut Bucket,
+    metadata: &Metadata,
+    node: NodeId,
+    payer: &Meter,
+) -> Result<Marker> {
+    let is_used = match bucket.discover(payer).await {
+        Ok(_) => bucket.has_snapshot(payer).await?,
+        Err(MarkerError::Missing) => false,
+        Err(error) => bail!(error),
+    };
+    if !is_used {
+        bail!("it holds no Tierlog cluster: check --bucket, with its prefix");
+    }
+    let marker = bucket.take_over(uuid::Uuid::new_v4().as_u64_pair().1, payer).await?;
+    let (key, snapshot) = bucket.snapshot(payer).await?.context("its metadata has gone")?;
+    metadata.commit_each(Image::write_snapshot(&snapshot, &key)?).await?;
+    let writes = controller::begin_generation(&metadata.image(), marker.generation, node);
+    metadata.commit_each(writes).await?;
+    Ok(marker)
+}
+
+pub async fn logs(storage: &Storage, payer: &Meter) -> Result<()> {
+    let logs = storage.logs();
+    tracing::info!("restoring {} partitions from {}", logs.len(), storage.bucket().url());
+    let bar = &progress::partitions("restoring", logs.len());
+    let restores = logs.iter().map(|log| async move {
+        log.restore().await.with_context(|| format!("cannot restore {log}"))?;
+        // The log's meter is about to be replaced by its checkpoint.
+        payer.requested(log.meter().take_requests());
+        bar.inc(1);
+        anyhow::Ok(())
+    });
+    stream::iter(restores).buffer_unordered(PARALLEL_PARTITIONS).try_collect().await
+}
+
+/// Each partition was uploaded at its own time, so the coordinators may know of records that the
+/// logs have lost.
+pub async fn reconcile(broker: &Broker) -> Result<()> {
+    while broker.groups.is_loading() || broker.transactions.is_loading() {
+        tokio::time::sleep(LOAD_POLL).await;
+    }
+    let catalog = broker.partitions.catalog();
+    let end_of = |topic: &str, partition| {
+        Some(catalog.by_name(topic).ok()?.led(partition).ok()?.status().ok()?.end)
+    };
+    let clamped = broker.groups.tell_all(|groups, step| groups.clamp_offsets(step, end_of)).await;
+    let clamped: usize = clamped.context("cannot load the groups")?.iter().sum();
+    let aborted = broker.transactions.tell_all(Transactions::abort_all).await;
+    let aborted: usize = aborted.context("cannot load the transactions")?.iter().sum();
+
+    Publisher::publish(broker).await?;
+    let storage = broker.storage.clone();
+    tokio::task::spawn_blocking(move || storage.sync()).await??;
+    tracing::info!(
+        topics = catalog.image.topics().count(),
+        offsets_moved_back = clamped,
+        transactions_aborted = aborted,
+        "the restore is complete"
+    );
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! Brings a log back from the bucket alone, reading only its manifest and its last footer.
+
+use std::sync::Arc;
+
+use tierlog_protocol::batch::{Marker, Outcome};
+
+use super::Log;
+use crate::fault::{Fault, blocking};
+use crate::history::{Aborts, History};
+use crate::mark::{Bounds, Mark};
+use crate::segment::Active;
+use crate::segment::files::SIDECAR_SUFFIX;
+use crate::segment::sidecar::Sidecar;
+use crate::tier::manifest_store;
+
+impl Log {
+    /// Call on a new log, before anything else uses it. The bucket must have been taken over.
+    pub async fn restore(self: &Arc<Self>) -> Result<(), Fault> {
+        let manifest = manifest_store::download(&self.shared.bucket, self.id, &self.meter).await?;
+        let sidecar = match manifest.last() {
+            Some(&last) => Some(self.source(last).footer().await?.sidecar.clone()),
+            None => None,
+        };
+        let end = manifest.end().unwrap_or_default().max(manifest.start());
+        let (log, bounds) = (self.clone(), Bounds { start: manifest.start(), local_start: end });
+        let aborts = blocking(move || log.resume_at(bounds, sidecar)).await?;
+        self.install(manifest).await?;
+
+        // The old broker may yet commit manifests, which from now on are outranked.
+        let owned = self.commit(&mut *self.uploader.lock().await, Vec::new()).await?;
+        self.collect(owned).await?;
+        let log = self.clone();
+        blocking(move || log.end_transactions(end, &aborts)).await
+    }
+
+    /// Makes the log one whose segments have all been evicted. Returns the last one's aborts.
+    fn resume_at(&self, bounds: Bounds, last: Option<Sidecar>) -> Result<Aborts, Fault> {
+        let (disk, files, end) = (&*self.shared.disk, &self.shared.files, bounds.local_start);
+        let mut history = History::default();
+        disk.create_dir(&files.dir(self.id))?;
+        if let Some(sidecar) = last {
+            let path = files.path(self.segment(sidecar.summary.stem()), SIDECAR_SUFFIX);
+            disk.overwrite(&path, &sidecar.encode())?.sync()?;
+            disk.sync_dir(&files.dir(self.id))?;
+            disk.sync_dir(files.root())?;
+            history = sidecar.resume(path.display())?.1;
+        }
+        let aborts = std::mem::take(&mut history.aborts);
+
+        let state = &mut *self.state.lock();
+        history.epochs.begin(state.epoch, end.offset);
+        history.epochs.forget_before(bounds.start.offset);
+        (state.bounds, state.history, state.active) = (bounds, history, Active::new(end));
+        (state.high_watermark, state.journaled, state.synced) = (end, end, end);
+        (state.sealed_on_disk, state.described) = (end, end);
+        Ok(aborts)
+    }
+
+    /// Only decided data is uploaded, but its markers may have been lost. The footer has the outcomes.
+    fn end_transactions(self: &Arc<Self>, end: Mark, aborts: &Aborts) -> Result<(), Fault> {
+        let time = &self.shared.time;
+        for open in self.producers()?.iter().filter(|it| it.transaction_start.is_some()) {
+            let is_aborted = aborts.marked_from(end.offset).any(|it| it.producer == open.id);
+            let marker = Marker {
+                producer: open.id,
+                epoch: open.epoch,
+                outcome: if is_aborted { Outcome::Abort } else { Outcome::Commit },
+                coordinator_epoch: open.coordinator_epoch.unwrap_or(0),
+            };
+            self.extend(&mut *self.writable()?, time.now(), marker.to_batch(time.wall()))?;
+        }
+        Ok(())
+    }
+}
