@@ -23,6 +23,14 @@ from confluent_kafka.admin import (
 
 from harness.wait import wait_for
 
+STILL_LOADING = {
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+}
+
 
 class Admin:
     def __init__(self, address: str) -> None:
@@ -80,17 +88,17 @@ class Admin:
         ]
 
     def _offsets(self, topic: str, spec: OffsetSpec) -> dict[int, int]:
-        partitions = self._client.list_topics().topics[topic].partitions
-        answers = self._client.list_offsets({TopicPartition(topic, p): spec for p in partitions})
-        return {asked.partition: answer.result().offset for asked, answer in answers.items()}
+        def offset(asked: TopicPartition) -> int:
+            return int(_once_loaded(lambda: self._client.list_offsets({asked: spec})[asked]).offset)
+
+        return {p: offset(TopicPartition(topic, p)) for p in range(self.topics()[topic])}
 
 
 def _once_loaded(ask: Callable[[], Future[Any]]) -> Any:
-    """Asks again while a restarted coordinator loads, which librdkafka's admin calls do not."""
+    """Asks again while a restarted broker loads, which librdkafka's admin calls do not."""
 
     def is_final(answer: Future[Any]) -> bool:
         error = answer.exception()
-        loading = KafkaError.COORDINATOR_LOAD_IN_PROGRESS
-        return not (isinstance(error, KafkaException) and error.args[0].code() == loading)
+        return not (isinstance(error, KafkaException) and error.args[0].code() in STILL_LOADING)
 
-    return wait_for("the coordinator to load", ask, is_final).result()
+    return wait_for("the broker to load", ask, is_final).result()
