@@ -41,7 +41,7 @@ def test_a_group_reads_to_the_end(
         assert member.await_records(len(survivors)) == survivors
 
 
-def test_a_reader_of_single_batches_reaches_the_end(
+def test_a_follower_reads_to_the_end(
     broker: Broker, library: Library, survivors: list[Record]
 ) -> None:
     with library.follow(broker.address, TOPIC) as reader:

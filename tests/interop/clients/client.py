@@ -79,7 +79,7 @@ class Library(Client):
     def follow(self, address: str, topic: str, time_ms: int = 0) -> Member:
         """Prints the committed records of partition 0, from the first at or after the time.
 
-        It fetches one batch at a time, so it must get past answers that hold no record.
+        All but KafkaJS fetch one batch at a time, so they meet answers that hold no record.
         """
         return Member([*self.program(), "follow", address, topic, str(time_ms)])
 
