@@ -33,6 +33,8 @@ pub struct Broker {
     pub listen_http: String,
     /// Further arguments of `tierlog serve`.
     pub args: Vec<String>,
+    /// The whole of its environment.
+    pub env: Vec<(&'static str, String)>,
     running: Option<Running>,
     earlier_logs: String,
     home: TempDir,
@@ -60,6 +62,7 @@ impl Broker {
             listen: ANY_PORT.into(),
             listen_http: ANY_PORT.into(),
             args: settings.map(|(key, value)| format!("--set={key}={value}")).collect(),
+            env: vec![],
             running: None,
             earlier_logs: String::new(),
             home: TempDir::with_prefix("tierlog-").unwrap(),
@@ -70,7 +73,7 @@ impl Broker {
     pub fn command(&self) -> Command {
         let mut command = process::tierlog();
         command.current_dir(self.home.path()).arg("serve").args(&self.args);
-        command.arg("--data-dir").arg(self.data_dir());
+        command.arg("--data-dir").arg(self.data_dir()).envs(self.env.iter().cloned());
         command.args(["--listen", &self.listen, "--http", &self.listen_http]);
         command
     }

@@ -49,7 +49,7 @@ pub fn with_file_size_limit(command: &Command, bytes: u64) -> Command {
     shell
 }
 
-fn confined(mut command: Command) -> Command {
+pub(crate) fn confined(mut command: Command) -> Command {
     command.env_clear();
     // This covers a test run that is itself killed. Otherwise `Process` cleans up.
     #[cfg(target_os = "linux")]
@@ -109,7 +109,9 @@ impl Process {
     pub fn spawn(command: &mut Command) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        Self { child: command.spawn().expect("cannot run tierlog"), stdout, stderr }
+        let child =
+            command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        Self { child, stdout, stderr }
     }
 
     pub fn stdout(&self) -> String {

@@ -12,8 +12,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use serde_json::Value;
+use tierlog_tests::files;
 use tierlog_tests::prelude::*;
-use tierlog_tests::{files, process};
+use tierlog_tests::tiering::{last_tiered, local_start, pending, tier};
 
 /// Four of the batches that [`Client::fill`] makes fit in such a segment.
 const SMALL_SEGMENTS: (&str, &str) = ("segment.bytes", "16384");
@@ -33,14 +34,6 @@ fn await_tiering(broker: &Broker) {
     tiered_partition(broker);
 }
 
-fn local_start(client: &mut Client, partition: &Partition) -> i64 {
-    client.search(partition, request::EARLIEST_LOCAL).0
-}
-
-fn last_tiered(client: &mut Client, partition: &Partition) -> i64 {
-    client.search(partition, request::LATEST_TIERED).0
-}
-
 /// The partition's segment objects, oldest first.
 fn objects(broker: &Broker, partition: &Partition) -> Vec<PathBuf> {
     files::below(&broker.prefix(&partition.topic).join(format!("{}/segments", partition.index)))
@@ -54,22 +47,4 @@ fn during_outage(broker: &mut Broker, check: impl FnOnce(&mut Broker)) {
     check(broker);
     fs::remove_file(&bucket).unwrap();
     fs::rename(&aside, &bucket).unwrap();
-}
-
-/// Runs `tierlog tier`. Returns its JSON, or what it says when it fails.
-fn tier(broker: &Broker, arguments: &str) -> Result<Value, String> {
-    let mut command = process::tierlog();
-    command.arg("tier").args(arguments.split(' ')).args(["--format=json", "--url"]);
-    let exit = process::run(command.arg(broker.http_address()));
-    if exit.code == Some(0) {
-        Ok(serde_json::from_str(&exit.stdout).unwrap())
-    } else {
-        Err(exit.stderr)
-    }
-}
-
-/// The bytes of a topic that are not in the bucket.
-fn pending(broker: &Broker, topic: &str) -> u64 {
-    let rows = tier(broker, &format!("status --topic {topic}")).unwrap();
-    rows.as_array().unwrap().iter().map(|row| row["pending_bytes"].as_u64().unwrap()).sum()
 }
