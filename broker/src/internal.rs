@@ -53,7 +53,7 @@ pub fn topics(settings: &Settings) -> [NewTopic; 4] {
     ]
 }
 
-/// Spells out each setting whose broker-wide default could cost the topic its data.
+/// Spells out each setting whose broker-wide default could cost the topic its data, or cost money.
 fn topic(name: &str, partitions: u32, segment_bytes: u32, local_retention_ms: i64) -> NewTopic {
     let overrides = [
         // The ledger is kept whole, and the meters trim their own checkpoints.
@@ -67,6 +67,7 @@ fn topic(name: &str, partitions: u32, segment_bytes: u32, local_retention_ms: i6
         ("local.retention.ms", local_retention_ms.to_string()),
         ("local.retention.bytes", "-1".into()),
         ("remote.storage.enable", "true".into()),
+        ("tier.storage.class", "default".into()),
         ("write.caching", "false".into()),
     ];
     NewTopic {

@@ -7,7 +7,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tierlog_protocol::{ErrorCode, LeaderEpoch, NodeId, PartitionId, TopicId};
 use tierlog_settings::{Settings, TopicSettings};
-use tierlog_storage::{Compaction, Log, LogConfig, LogSpec, Retention, Storage};
+use tierlog_storage::{BucketUrl, Compaction, Log, LogConfig, LogSpec, Retention, Storage};
 
 use crate::billing::Meters;
 use crate::internal;
@@ -125,24 +125,31 @@ impl Partitions {
 
     fn host(&self, settings: &Settings, topic: &Arc<Topic>) -> Hosted {
         let mut logs = vec![None; topic.partitions.len()];
-        for spec in log_specs(settings, topic) {
+        let (in_force, bucket) = (settings.topic(&topic.overrides), self.storage.bucket().url());
+        // Only a move to another kind of bucket leaves a topic with such a class.
+        if let Err(error) = bucket.class(&in_force.storage_class) {
+            let class = &in_force.storage_class;
+            tracing::warn!(topic = %topic.name, "ignoring tier.storage.class={class}: {error}");
+        }
+        for spec in log_specs(settings, bucket, topic) {
             let log = self.storage.log(spec);
             self.meters.track(log.id(), &topic.name, log.meter());
             let index = log.id().index as usize;
             logs[index] = Some(log);
         }
-        Hosted { topic: topic.clone(), settings: settings.topic(&topic.overrides), logs }
+        Hosted { topic: topic.clone(), settings: in_force, logs }
     }
 }
 
 /// The logs of `topic` that this broker leads.
 pub fn log_specs<'a>(
     settings: &Settings,
+    bucket: &BucketUrl,
     topic: &'a Topic,
 ) -> impl Iterator<Item = LogSpec> + use<'a> {
     let (node, config) = (
         NodeId(settings.node_id),
-        Arc::new(log_config(settings, &topic.name, &settings.topic(&topic.overrides))),
+        Arc::new(log_config(settings, bucket, &topic.name, &settings.topic(&topic.overrides))),
     );
     let led = (0..).zip(&topic.partitions).filter(move |(_, partition)| partition.leader == node);
     led.map(move |(index, partition)| LogSpec {
@@ -154,7 +161,12 @@ pub fn log_specs<'a>(
     })
 }
 
-fn log_config(broker: &Settings, name: &str, topic: &TopicSettings) -> LogConfig {
+fn log_config(
+    broker: &Settings,
+    bucket: &BucketUrl,
+    name: &str,
+    topic: &TopicSettings,
+) -> LogConfig {
     let retention = Retention { age: topic.retention, bytes: topic.retention_bytes };
     let compaction = Compaction {
         min_dirty_ratio: topic.min_dirty_ratio,
@@ -175,6 +187,7 @@ fn log_config(broker: &Settings, name: &str, topic: &TopicSettings) -> LogConfig
         retention_grace: broker.retention_check_interval,
         tiered: topic.remote_storage,
         merges: topic.merges,
+        class: bucket.class(&topic.storage_class).ok().flatten(),
         standing: internal::standing(name),
         tier_max_lag: topic.tier_max_lag,
         write_caching: topic.write_caching,

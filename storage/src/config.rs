@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::space::Standing;
+use crate::tier::StorageClass;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LogConfig {
@@ -20,6 +21,8 @@ pub struct LogConfig {
     pub tier_max_lag: Duration,
     /// Whether small objects are merged when that saves requests.
     pub merges: bool,
+    /// Where its large segments go, if not to the bucket's default class.
+    pub class: Option<StorageClass>,
     pub standing: Standing,
     /// Whether appends skip the journal, and so are visible before they are durable.
     pub write_caching: bool,
@@ -39,6 +42,7 @@ impl LogConfig {
         tiered: false,
         tier_max_lag: Duration::MAX,
         merges: false,
+        class: None,
         standing: Standing::Tenant,
         write_caching: false,
         producer_expiration: Duration::MAX,

@@ -45,6 +45,9 @@ pub use log::{
 pub use space::{Space, Standing};
 pub use stats::Stats;
 pub use store::{Options, Storage};
-pub use tier::{Bucket, BucketUrl, Marker, MarkerError, SetupError};
+pub use tier::{
+    Bucket, BucketUrl, ClassError, Cloud, Environment, Marker, MarkerError, SetupError,
+    StorageClass,
+};
 pub use timekeeper::Timekeeper;
 pub use workers::Workers;

@@ -23,6 +23,7 @@ pub struct Settings {
     pub listeners: Vec<Listener>,
     pub http: Address,
     pub bucket_url: Option<String>,
+    pub instance_role: bool,
 
     pub auto_create_topics: bool,
     pub delete_topic_enable: bool,
@@ -88,6 +89,7 @@ impl Settings {
             listeners: listeners::resolve(values)?,
             http: http(values)?,
             bucket_url: values.optional_text(BUCKET_URL),
+            instance_role: values.switch(INSTANCE_ROLE),
 
             auto_create_topics: values.switch(AUTO_CREATE_TOPICS),
             delete_topic_enable: values.switch(DELETE_TOPIC_ENABLE),

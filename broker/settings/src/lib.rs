@@ -36,5 +36,6 @@ pub use number::parse_duration;
 pub use shape::Kind;
 pub use sources::Sources;
 pub use topic::{
-    Overrides, TopicSettings, check_topic_overrides, check_topic_setting, topic_setting_kind,
+    Overrides, TopicSettings, check_storage_class, check_topic_overrides, check_topic_setting,
+    topic_setting_kind,
 };

@@ -97,7 +97,10 @@ rows! { BROKER:
     HTTP_LISTEN "http.listen": Text = Text::string("HOST:PORT").or("127.0.0.1:9644");
 
     /// The object store for sealed segments; when unset, a folder in the data directory.
-    BUCKET_URL "bucket.url": Text = Text::string("a URL such as s3://name/prefix or file:///path");
+    BUCKET_URL "bucket.url": Text = Text::string("an s3://, gs://, az:// or file:// URL");
+
+    /// Whether a broker without other credentials uses the machine's role or managed identity.
+    INSTANCE_ROLE "bucket.instance.role.enable": Switch = Switch { default: false };
 
     /// Whether a client that asks for a missing topic may create it.
     AUTO_CREATE_TOPICS "auto.create.topics.enable": Switch = Switch { default: true };
@@ -303,6 +306,10 @@ rows! { TOPIC:
 
     /// Whether small neighbouring objects are merged, which saves requests on replays.
     TIER_MERGE "tier.merge.enable" ["log.tier.merge.enable"]: Switch = Switch { default: true };
+
+    /// The storage class of new segments in the bucket.
+    STORAGE_CLASS "tier.storage.class" ["log.tier.storage.class"]: Text =
+        Text::string("a class of the bucket's cloud, such as STANDARD_IA").or("default");
 
     /// Whether acks=all is answered from the page cache, as Kafka does, and not after a sync.
     WRITE_CACHING "write.caching" ["log.write.caching"]: Switch = Switch { default: false };

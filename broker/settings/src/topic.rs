@@ -1,6 +1,7 @@
 //! A topic's settings: what a client may set, and what is then in force.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::time::Duration;
 
 use tierlog_protocol::batch::Codec;
@@ -32,6 +33,8 @@ pub struct TopicSettings {
     pub remote_storage: bool,
     pub tier_max_lag: Duration,
     pub merges: bool,
+    /// Unchecked, since only the bucket knows its classes.
+    pub storage_class: String,
     pub write_caching: bool,
     pub max_message_bytes: usize,
     /// `None` keeps the producer's.
@@ -72,6 +75,7 @@ impl Settings {
             remote_storage: values.switch(REMOTE_STORAGE),
             tier_max_lag: values.duration(TIER_MAX_LAG),
             merges: values.switch(TIER_MERGE),
+            storage_class: values.text(STORAGE_CLASS),
             write_caching: values.switch(WRITE_CACHING),
             max_message_bytes: values.number(MAX_MESSAGE_BYTES) as usize,
             compression: codec(&values.text(COMPRESSION_TYPE)),
@@ -114,6 +118,18 @@ pub fn check_topic_overrides(overrides: &Overrides) -> Result<(), SettingsError>
         )),
         _ => Ok(()),
     }
+}
+
+/// Passes the storage class among `settings`, a topic's or a broker's, to `check`.
+pub fn check_storage_class<T, E: Display>(
+    settings: &Overrides,
+    check: impl Fn(&str) -> Result<T, E>,
+) -> Result<(), SettingsError> {
+    let keys = table::STORAGE_CLASS.keys.iter().chain([&table::STORAGE_CLASS.name]);
+    keys.filter_map(|key| settings.get_key_value(*key)).try_for_each(|(key, name)| {
+        let refuse = |reason| SettingsError::new(format_args!("{key}={}", Excerpt(name)), reason);
+        check(name).map(drop).map_err(refuse)
+    })
 }
 
 /// The type of a topic setting, or `None` if there is no such setting.

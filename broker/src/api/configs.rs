@@ -4,8 +4,8 @@ use kafka_protocol::protocol::StrBytes;
 use tierlog_coordinator::Text;
 use tierlog_protocol::ErrorCode;
 use tierlog_settings::{
-    Overrides, Source, check_dynamic_setting, check_group_setting, check_topic_overrides,
-    check_topic_setting,
+    Overrides, Source, check_dynamic_setting, check_group_setting, check_storage_class,
+    check_topic_overrides, check_topic_setting,
 };
 
 use crate::broker::{Broker, Intent};
@@ -52,16 +52,15 @@ impl<'a> Resource<'a> {
         intent: Intent,
         edit: impl Fn(&mut Overrides) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
+        let edit = |own: &mut Overrides| edit(own).and_then(|()| check_class(broker, own));
         let decide = |image: &Image| match self {
             Self::Topic(name) => controller::alter_topic(image, name, |topic| {
                 internal::require_users_own(name)?;
                 edit(&mut topic.overrides)?;
                 check_together(&topic.overrides)
             }),
-            Self::ThisBroker => {
-                controller::alter_settings(image, Scope::Broker(broker.node), &edit)
-            }
-            Self::AllBrokers => controller::alter_settings(image, Scope::AllBrokers, &edit),
+            Self::ThisBroker => controller::alter_settings(image, Scope::Broker(broker.node), edit),
+            Self::AllBrokers => controller::alter_settings(image, Scope::AllBrokers, edit),
             Self::Group(id) => controller::alter_group(image, id, |own| {
                 edit(own)?;
                 let checked = broker.settings.check_group(own);
@@ -97,6 +96,11 @@ impl<'a> Resource<'a> {
 
 pub fn check_together(topic: &Overrides) -> Result<(), Refusal> {
     check_topic_overrides(topic).map_err(|error| Refusal::new(ErrorCode::InvalidConfig, error))
+}
+
+pub fn check_class(broker: &Broker, own: &Overrides) -> Result<(), Refusal> {
+    let checked = check_storage_class(own, |name| broker.storage.bucket().url().class(name));
+    checked.map_err(|error| Refusal::new(ErrorCode::InvalidConfig, error))
 }
 
 pub fn source_id(source: Source) -> i8 {

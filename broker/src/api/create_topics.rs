@@ -58,6 +58,7 @@ fn interpret(broker: &Broker, topic: &CreatableTopic) -> Result<NewTopic, Refusa
     let settings = topic.configs.iter().map(|config| (&config.name, &config.value));
     let overrides = configs::Resource::Topic(&topic.name).overrides(settings)?;
     configs::check_together(&overrides)?;
+    configs::check_class(broker, &overrides)?;
     let partitions = if topic.assignments.is_empty() {
         counted(broker, topic)?
     } else {

@@ -38,7 +38,7 @@ pub struct Arguments {
     /// The address for the HTTP API, health checks and metrics [default: 127.0.0.1:9644]
     #[arg(long, value_name = "HOST:PORT")]
     http: Option<String>,
-    /// s3://name/prefix or file:///path [default: a folder in the data directory]
+    /// s3://name/prefix, gs://…, az://… or file:///path [default: a folder in the data directory]
     #[arg(long, value_name = "URL")]
     bucket: Option<String>,
     /// Fill an empty data directory from the bucket, and take that over from the broker that had it

@@ -105,7 +105,7 @@ impl Rig {
             clock: Arc::new(SystemClock::default()),
             bucket: Bucket::open(
                 url,
-                |_| None,
+                &Default::default(),
                 Marker::first(ClusterId::random()),
                 Handle::current(),
             )

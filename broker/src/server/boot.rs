@@ -56,7 +56,10 @@ pub async fn boot(
     };
     let image = metadata.image();
     let in_force = settings.with_dynamic(image.dynamic(node));
-    let specs = image.topics().flat_map(|topic| log_specs(&in_force, topic)).collect();
+    let specs = image
+        .topics()
+        .flat_map(|topic| log_specs(&in_force, options.bucket.url(), topic))
+        .collect();
     let storage = Arc::new(tokio::task::spawn_blocking(|| Storage::open(options, specs)).await??);
 
     if is_restoring {

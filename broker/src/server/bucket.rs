@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tierlog_protocol::Generation;
-use tierlog_settings::Settings;
+use tierlog_settings::{Overrides, Settings};
 use tierlog_storage::meter::Meter;
-use tierlog_storage::{Bucket, BucketUrl, Fault, Marker, MarkerError};
+use tierlog_storage::{Bucket, BucketUrl, Environment, Fault, Marker, MarkerError};
 use tokio::runtime::Handle;
 
 use crate::data_dir::{DEFAULT_BUCKET, DataDir, Home};
@@ -23,6 +23,8 @@ pub fn open(
 ) -> Result<(Bucket, Home)> {
     let url = settings.bucket_url.as_deref().map(str::parse).transpose()?;
     let url = url.unwrap_or_else(|| BucketUrl::Folder(dir.path.join(DEFAULT_BUCKET)));
+    let class = settings.topic(&Overrides::new()).storage_class;
+    url.class(&class).with_context(|| format!("log.tier.storage.class={class}"))?;
     let name = url.to_string();
     let last = dir.identity.bucket.as_ref();
     let moves = last.map_or(0, |last| last.moves + u32::from(last.url != name));
@@ -39,10 +41,8 @@ pub fn open(
         _ => {}
     }
     let marker = Marker { cluster: dir.identity.cluster, moves, generation };
-    Ok((
-        Bucket::open(url, |key| std::env::var(key).ok(), marker, transfers)?,
-        Home { url: name, moves },
-    ))
+    let env = Environment::of_process(settings.instance_role);
+    Ok((Bucket::open(url, &env, marker, transfers)?, Home { url: name, moves }))
 }
 
 /// A bucket that is new to the data directory must be up, to be claimed. The usual one need not be.

@@ -38,16 +38,22 @@ impl Uploader {
 
 #[derive(Debug)]
 struct Upload {
-    /// The maps in here pin their files, whatever retention does meanwhile.
-    objects: Vec<(Name, Vec<Bytes>)>,
+    objects: Vec<(Name, Vec<Piece>)>,
     revision: Revision,
 }
 
-/// A segment as an object holds it.
+/// A segment as an object holds it. Its map pins its file, whatever retention does meanwhile.
+#[derive(Debug)]
 pub(super) struct Piece {
     pub summary: Summary,
     pub batches: Bytes,
     pub footer: Bytes,
+}
+
+impl Piece {
+    fn size(&self) -> u64 {
+        (self.batches.len() + self.footer.len()) as u64
+    }
 }
 
 impl Log {
@@ -149,7 +155,7 @@ impl Log {
         for pieces in objects.into_iter().filter(is_wanted) {
             let name = uploader.next_name(epoch);
             placed.extend(place(name, &pieces));
-            named.push((name, pieces.into_iter().flat_map(|it| [it.batches, it.footer]).collect()));
+            named.push((name, pieces));
         }
         let revision = manifest.revise(start, &placed, || uploader.next_name(epoch));
         uploader.unsettled = Some(Upload { objects: named, revision });
@@ -182,12 +188,20 @@ impl Log {
     }
 
     /// Leaves in `objects` those that failed.
-    async fn put_objects(&self, objects: &mut Vec<(Name, Vec<Bytes>)>) -> Result<(), Fault> {
+    async fn put_objects(&self, objects: &mut Vec<(Name, Vec<Piece>)>) -> Result<(), Fault> {
         let (bucket, stats) = (&self.shared.bucket, &self.shared.stats);
-        let put = async |(name, parts): &(Name, Vec<Bytes>)| {
-            bucket.create(&Kind::Segment.key(self.id, *name), parts, &self.meter).await?;
+        // Read at each try, so that a class which the bucket refuses can be set right.
+        let config = self.state.lock().config.clone();
+        let put = async |(name, pieces): &(Name, Vec<Piece>)| {
+            let parts: Vec<_> =
+                pieces.iter().flat_map(|it| [&it.batches, &it.footer]).cloned().collect();
+            let bytes = pieces.iter().map(Piece::size).sum();
+            let class = plan::class(&config, pieces.len(), bytes);
+            bucket
+                .create_in(class, &Kind::Segment.key(self.id, *name), &parts, &self.meter)
+                .await?;
             stats.uploaded_segments.add(1);
-            stats.uploaded_bytes.add(parts.iter().map(|part| part.len() as u64).sum());
+            stats.uploaded_bytes.add(bytes);
             Ok::<_, Fault>(())
         };
         let puts: Vec<_> = objects.iter().map(put).collect();
@@ -215,11 +229,10 @@ impl Log {
 
 /// Where each of `pieces` lies in the object that holds them all.
 fn place(object: Name, pieces: &[Piece]) -> impl Iterator<Item = RemoteSegment> {
-    let size = |piece: &Piece| (piece.batches.len() + piece.footer.len()) as u64;
-    let object_bytes = pieces.iter().map(size).sum();
+    let object_bytes = pieces.iter().map(Piece::size).sum();
     pieces.iter().scan(0, move |end, piece| {
         let (position, footer_bytes) = (*end, piece.footer.len() as u64);
-        *end += size(piece);
+        *end += piece.size();
         Some(RemoteSegment { summary: piece.summary, object, object_bytes, position, footer_bytes })
     })
 }

@@ -3,16 +3,24 @@
 //! A PUT costs as much as 12.5 GETs at S3, GCS and Azure alike. Merging n objects takes at most n
 //! GETs and two PUTs, and then saves each replay n - 1 GETs. With 32 it pays from the second replay,
 //! and from the first if the segments were still on disk.
+//!
+//! The cheaper storage classes would spoil that sum: they bill a minimum size and duration, dearer
+//! requests and each byte read. So neither what merging deletes nor what it writes is put in one.
 
 use tierlog_protocol::Moment;
 
 use crate::config::LogConfig;
-use crate::tier::RemoteSegment;
+use crate::tier::{RemoteSegment, StorageClass};
 
 const MIN_OBJECTS: usize = 32;
 const SMALL_BYTES: u64 = 256 << 10;
 /// A merged object is one cold read.
 const MAX_BYTES: u64 = MIN_OBJECTS as u64 * SMALL_BYTES;
+
+/// The class of a new object of `bytes` that holds `segments`, if not the bucket's default.
+pub fn class(config: &LogConfig, segments: usize, bytes: u64) -> Option<StorageClass> {
+    config.class.filter(|_| segments == 1 && SMALL_BYTES < bytes)
+}
 
 /// The oldest run of neighbours among `segments` that is worth merging, or none.
 pub fn merge(

@@ -10,7 +10,7 @@ use tierlog_protocol::Moment;
 use crate::config::{LogConfig, Retention};
 use crate::mark::{Bounds, Mark};
 use crate::segment::Summary;
-pub use merge::merge;
+pub use merge::{class, merge};
 pub use relief::{Holding, Relief, relieve};
 
 /// One manifest commits at most this many segments, and more than one only within these bytes.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use object_store::ObjectStoreExt;
+use object_store::{Attribute, ObjectMeta, ObjectStoreExt};
 use tierlog_protocol::Offset;
 
 use super::rig::{HOUR, Rig, START, TIERED, offset};
-use crate::{LogConfig, Retention};
+use crate::{LogConfig, Retention, StorageClass};
 
 const MERGING: LogConfig = LogConfig { merges: true, segment_bytes: 1, ..TIERED };
 
@@ -67,6 +67,21 @@ fn objects_that_will_soon_expire_are_not_merged() {
     rig.clock.advance(HOUR);
     rig.tend(0).unwrap();
     assert_eq!(rig.objects("segments/").len(), 40);
+}
+
+#[test]
+fn merging_neither_deletes_nor_writes_an_object_of_a_storage_class() {
+    let rig = Rig::new(&[LogConfig { class: Some(StorageClass("STANDARD_IA")), ..MERGING }]);
+    for size in [300_000].into_iter().chain([20_000; 33]) {
+        rig.produce(size, START);
+        rig.tend(0).unwrap();
+    }
+    let class = |object: ObjectMeta| {
+        let stored = rig.runtime.block_on(rig.objects.get(&object.location)).unwrap();
+        stored.attributes.get(&Attribute::StorageClass).map(|class| class.to_string())
+    };
+    let classes: Vec<_> = rig.objects("segments/").into_iter().map(class).collect();
+    assert_eq!(classes, [Some("STANDARD_IA".into()), None]);
 }
 
 #[test]

@@ -9,13 +9,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
-use object_store::{Error, GetOptions, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{
+    Attribute, Error, GetOptions, ObjectStore, ObjectStoreExt, PutMode, PutOptions,
+};
 use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
 
 use super::counting::{DELETE, GET, LIST, PAYER, PUT};
 use super::explain::{failed, fault};
-use super::{BucketUrl, Marker, MarkerError, Owned, SetupError};
+use super::{BucketUrl, Environment, Marker, MarkerError, Owned, SetupError, StorageClass};
 use crate::fault::{Fault, blocking};
 use crate::meter::{Meter, Requests};
 
@@ -36,10 +38,10 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// Sends nothing. `env` gives the `AWS_*` variables.
+    /// Sends nothing.
     pub fn open(
         url: BucketUrl,
-        env: impl Fn(&str) -> Option<String>,
+        env: &Environment,
         marker: Marker,
         runtime: Handle,
     ) -> Result<Self, SetupError> {
@@ -78,8 +80,19 @@ impl Bucket {
         parts: &[Bytes],
         payer: &Meter,
     ) -> Result<(), Fault> {
+        self.create_in(None, key, parts, payer).await
+    }
+
+    /// As [`Self::create`], in `class` instead of the bucket's default.
+    pub(crate) async fn create_in(
+        &self,
+        class: Option<StorageClass>,
+        key: &str,
+        parts: &[Bytes],
+        payer: &Meter,
+    ) -> Result<(), Fault> {
         self.require_marker(payer).await?;
-        match self.put(key, parts, payer).await {
+        match self.put(class, key, parts, payer).await {
             // An earlier try may have landed unheard. The last part holds the checksums of the rest.
             Err(Error::AlreadyExists { .. }) => {
                 let last = parts.last().cloned().unwrap_or_default();
@@ -186,9 +199,17 @@ impl Bucket {
         })
     }
 
-    pub(super) async fn put(&self, key: &str, parts: &[Bytes], payer: &Meter) -> Result<(), Error> {
+    pub(super) async fn put(
+        &self,
+        class: Option<StorageClass>,
+        key: &str,
+        parts: &[Bytes],
+        payer: &Meter,
+    ) -> Result<(), Error> {
         let (path, payload) = (Path::from(key), parts.iter().cloned().collect());
-        let put = self.store.put_opts(&path, payload, PutMode::Create.into());
+        let attributes = class.iter().map(|class| (Attribute::StorageClass, class.0)).collect();
+        let options = PutOptions { attributes, ..PutMode::Create.into() };
+        let put = self.store.put_opts(&path, payload, options);
         self.send(PUT, total_bytes(parts), payer, put).await.map(drop)
     }
 

@@ -1,5 +1,7 @@
 //! Counts the HTTP requests that really go to the bucket, with retries and each page of a listing.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use object_store::ClientOptions;
 use object_store::client::{
@@ -19,30 +21,44 @@ pub const LIST: Requests = Requests { put: 0, get: 0, list: 1, delete: 0 };
 pub const DELETE: Requests = Requests { put: 0, get: 0, list: 0, delete: 1 };
 
 #[derive(Debug)]
-pub struct CountingConnector;
+pub struct CountingConnector {
+    /// How the bucket's URLs begin. Requests for credentials share the connector, and cost nothing.
+    pub bucket: Arc<str>,
+}
 
 impl HttpConnector for CountingConnector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Counting(ReqwestConnector::default().connect(options)?)))
+        let client = ReqwestConnector::default().connect(options)?;
+        Ok(HttpClient::new(Counting { client, bucket: self.bucket.clone() }))
     }
 }
 
 #[derive(Debug)]
-struct Counting(HttpClient);
+struct Counting {
+    client: HttpClient,
+    bucket: Arc<str>,
+}
 
 #[async_trait]
 impl HttpService for Counting {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let kind = match request.method().as_str() {
-            "GET" if request.uri().query().is_some_and(|query| query.contains("list-type=")) => {
-                LIST
-            }
-            "GET" | "HEAD" => GET,
-            "DELETE" => DELETE,
-            _ => PUT,
-        };
         // Counted first, so that a call which is given up on still counts.
-        PAYER.try_with(|payer| payer.requested(kind)).ok();
-        self.0.execute(request).await
+        if request.uri().to_string().starts_with(&*self.bucket) {
+            PAYER.try_with(|payer| payer.requested(kind(&request))).ok();
+        }
+        self.client.execute(request).await
+    }
+}
+
+/// S3 and GCS list by `list-type`. Azure lists by `comp`, and deletes by posting a batch.
+fn kind(request: &HttpRequest) -> Requests {
+    let query = request.uri().query().unwrap_or_default();
+    let has = |parameter| query.split('&').any(|it| it == parameter);
+    match request.method().as_str() {
+        "GET" if has("list-type=2") || has("comp=list") => LIST,
+        "GET" | "HEAD" => GET,
+        "POST" if has("comp=batch") => DELETE,
+        "DELETE" => DELETE,
+        _ => PUT,
     }
 }

@@ -12,11 +12,13 @@
 //! No object is overwritten, and the manifest with the highest name is the truth.
 
 mod bucket;
+mod class;
 mod connect;
 mod counting;
 mod download;
 mod explain;
 mod footer;
+mod location;
 mod manifest;
 pub mod manifest_store;
 mod ownership;
@@ -30,9 +32,11 @@ use serde::{Deserialize, Serialize};
 use tierlog_protocol::{LeaderEpoch, PartitionId, TopicId};
 
 pub use bucket::Bucket;
-pub use connect::{BucketUrl, SetupError};
+pub use class::{ClassError, StorageClass};
+pub use connect::{Environment, SetupError};
 pub use download::{Downloads, Source};
 pub use footer::Footer;
+pub use location::{BucketUrl, Cloud};
 pub use manifest::{Manifest, RemoteSegment, Revision};
 pub use ownership::{Marker, MarkerError, Owned};
 

@@ -63,7 +63,7 @@ impl Bucket {
             self.find(moves, payer).await?;
         }
         let (key, contents) = (self.marker.key(), MARKER.encode(&self.marker.cluster));
-        match self.put(&key, &[contents.into()], payer).await {
+        match self.put(None, &key, &[contents.into()], payer).await {
             Ok(()) | Err(Error::AlreadyExists { .. }) => self.check_marker(payer).await,
             Err(error) => Err(failed("write", &key, &error).into()),
         }

@@ -1,6 +1,7 @@
 //! Segments that move to the bucket, which here is a folder.
 
 mod budget;
+mod clouds;
 mod commands;
 mod deletion;
 mod faults;

@@ -53,6 +53,33 @@ fn with_tiering_off_nothing_leaves_the_disk_until_it_is_turned_on() {
 }
 
 #[test]
+fn turning_tiering_off_stops_uploads_and_keeps_both_tiers_readable_until_it_is_on_again() {
+    let mut broker = Broker::start(&[]);
+    let (partition, _) = tiered_partition(&broker);
+    let switch = |client: &mut Client, to| {
+        client.alter_setting(&partition.topic, request::SET, "remote.storage.enable", to).unwrap()
+    };
+    switch(&mut broker.connect(), "false");
+    broker.connect().fill(&partition, 8);
+    let stored = broker.connect().read_from(&partition, 0);
+    assert_eq!(stored.len(), 26);
+
+    let mut client = broker.crash();
+    client.trim(&partition, 4).unwrap();
+    eventually(|| objects(&broker, &partition).len(), 3);
+    await_tiering(&broker);
+    assert_eq!(
+        (local_start(&mut client, &partition), last_tiered(&mut client, &partition)),
+        (16, 15)
+    );
+    assert!(client.read_from(&partition, 4) == stored[4..]);
+
+    switch(&mut client, "true");
+    eventually(|| local_start(&mut client, &partition), 24);
+    assert!(client.read_from(&partition, 4) == stored[4..]);
+}
+
+#[test]
 fn a_bucket_may_be_a_folder_outside_the_data_directory() {
     let mut broker = Broker::unstarted(&[]);
     let bucket = broker.path("elsewhere");

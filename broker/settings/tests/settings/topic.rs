@@ -88,6 +88,7 @@ fn a_topic_beats_the_broker_beats_the_default() {
             remote_storage: true,
             tier_max_lag: Duration::from_mins(10),
             merges: true,
+            storage_class: "default".into(),
             write_caching: true,
             max_message_bytes: 100,
             compression: None,
