@@ -12,7 +12,7 @@ use kafka_protocol::messages::fetch_response::{
     AbortedTransaction, EpochEndOffset, FetchableTopicResponse, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
-use tierlog_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId};
+use tierlog_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, batch};
 use tierlog_storage::{Aborted, Fetched, Isolation, Local, Log, Read, ReadError, Watermarks};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
@@ -23,6 +23,8 @@ use crate::refusal::Refusal;
 
 /// A fetch with nothing else to return waits this long for the bucket, whatever its own wait is.
 const MIN_COLD_WAIT: Duration = Duration::from_millis(500);
+/// How long a fetch may spend on getting past empty batches.
+const MAX_PASSING: Duration = Duration::from_millis(500);
 
 /// One partition of the request, and how it stands.
 enum Slot {
@@ -31,6 +33,8 @@ enum Slot {
         offset: Offset,
         max_bytes: usize,
         answer: Answer,
+        /// The empty batch that `offset` was moved past, to be sent if nothing after it is read.
+        passed: Bytes,
     },
     /// The client has read records that this log does not have.
     Diverged {
@@ -53,6 +57,19 @@ struct Answer {
 impl From<Fetched> for Answer {
     fn from(Fetched { records, aborted, watermarks, cold, .. }: Fetched) -> Self {
         Self { records, aborted, watermarks, cold }
+    }
+}
+
+impl Answer {
+    /// The last batch and its end, if no batch has a record and the reader may go further.
+    fn dead_end(&self, isolation: Isolation) -> Option<(Bytes, Offset)> {
+        let mut last = None;
+        for batch in batch::split(&self.records) {
+            last = Some(batch.ok().filter(|batch| batch.header.record_count() == 0)?.header);
+        }
+        let (size, end) = last.map(|header| (header.size(), header.end_offset()))?;
+        (end < self.watermarks.limit(isolation))
+            .then(|| (self.records.slice(self.records.len() - size..), end))
     }
 }
 
@@ -90,7 +107,9 @@ async fn read(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
         max_bytes,
         min_bytes: bytes(request.min_bytes).min(max_bytes),
     };
-    fetch.gather(call.received + wire::duration(request.max_wait_ms)).await;
+    let deadline = call.received + wire::duration(request.max_wait_ms);
+    fetch.gather(deadline).await;
+    fetch.pass_empty_batches(deadline).await;
 
     let mut answers = fetch.answers().into_iter();
     let topics = request.topics.into_iter().map(|topic| {
@@ -129,6 +148,7 @@ fn open(hosted: Result<&Arc<Hosted>, ErrorCode>, wanted: &FetchPartition) -> Res
         offset,
         max_bytes: bytes(wanted.partition_max_bytes),
         answer: Answer::default(),
+        passed: Bytes::new(),
     })
 }
 
@@ -170,12 +190,33 @@ impl Fetch<'_> {
         }
     }
 
+    /// Compaction can leave an empty batch at the end of any segment, and a read stays within one.
+    /// KafkaJS would ask for such a batch for ever, so a fetch goes on to the records behind it.
+    async fn pass_empty_batches(&mut self, deadline: Instant) {
+        let mut give_up = None;
+        loop {
+            let mut moved = false;
+            for slot in &mut self.slots {
+                if let Slot::Open { offset, answer, passed, .. } = slot
+                    && let Some(dead_end) = answer.dead_end(self.isolation)
+                {
+                    ((*passed, *offset), moved) = (dead_end, true);
+                }
+            }
+            if !moved || *give_up.get_or_insert(Instant::now() + MAX_PASSING) < Instant::now() {
+                return;
+            }
+            tokio::task::yield_now().await;
+            self.gather(deadline).await;
+        }
+    }
+
     /// Returns whether that is enough, and the reads that only the bucket can serve.
     async fn read_local(&mut self, changed: &Arc<Notify>) -> (bool, Vec<(usize, Read)>) {
         let (mut taken, mut set_aside, mut available, mut cold) = (0, 0, 0, Vec::new());
         let mut urgent = self.slots.is_empty();
         for (place, slot) in self.slots.iter_mut().enumerate() {
-            let Slot::Open { log, offset, max_bytes, answer } = slot else {
+            let Slot::Open { log, offset, max_bytes, answer, .. } = slot else {
                 urgent = true;
                 continue;
             };
@@ -272,7 +313,9 @@ impl Fetch<'_> {
             Slot::Diverged { epoch, end, watermarks } => at(watermarks).with_diverging_epoch(
                 EpochEndOffset::default().with_epoch(epoch.get()).with_end_offset(end.get()),
             ),
-            Slot::Open { log, answer: Answer { records, aborted, watermarks, cold }, .. } => {
+            Slot::Open { log, answer, passed, .. } => {
+                let Answer { records, aborted, watermarks, cold } = answer;
+                let records = if records.is_empty() { passed } else { records };
                 if !records.is_empty() {
                     log.meter().served(now, records.len() as u64, cold);
                     broker.metrics.fetched_bytes.inc_by(records.len() as u64);

@@ -67,11 +67,7 @@ async fn find(
     let status = log.status()?;
     let at =
         |offset| Found { offset, timestamp: Moment::from_millis(-1), epoch: log.epoch_at(offset) };
-    let end = if isolation == Isolation::Committed {
-        status.watermarks.stable
-    } else {
-        status.watermarks.high
-    };
+    let end = status.watermarks.limit(isolation);
     let is_readable = |found: &Found| isolation == Isolation::Uncommitted || found.offset < end;
     Ok(match (wanted.timestamp, version) {
         (LATEST, _) => Some(Found { epoch: Some(hosted.epoch(log)), ..at(end) }),

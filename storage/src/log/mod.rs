@@ -71,6 +71,13 @@ pub struct Watermarks {
     pub high: Offset,
 }
 
+impl Watermarks {
+    /// Where a reader must stop.
+    pub fn limit(self, isolation: Isolation) -> Offset {
+        if isolation == Isolation::Committed { self.stable } else { self.high }
+    }
+}
+
 /// A log at a glance.
 #[derive(Clone, Copy, Debug)]
 pub struct Status {

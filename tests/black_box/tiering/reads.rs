@@ -60,6 +60,28 @@ fn epochs_and_producers_outlive_the_local_copy_of_their_segments() {
 }
 
 #[test]
+fn a_fetch_gets_past_segments_that_compaction_has_emptied() {
+    let broker = Broker::start(&[]);
+    let mut client = broker.connect();
+    let partition = client.new_partition(&[SMALL_SEGMENTS, EVICT_AT_ONCE]);
+    // A segment for each record, and a producer, whose last batch no merge removes.
+    for key in ["a", "a", "a", "a", "b"] {
+        let batch = Batch::new([Record::keyed(key, Some(&"x".repeat(10_000)))]);
+        let producer = client.new_producer();
+        client.append(&partition, batch.by(producer, 0));
+    }
+    eventually(|| local_start(&mut client, &partition), 4);
+    client.alter_setting(&partition.topic, request::SET, "cleanup.policy", "compact").unwrap();
+
+    let mut first = |max_bytes| {
+        let request = request::fetch(&[(&partition, 0)]).with_max_bytes(max_bytes);
+        batches_of(&client.fetch_one(&request)).unwrap().first().map(|it| it.base_offset)
+    };
+    eventually(|| first(1 << 20), Some(3));
+    eventually(|| first(1), Some(3));
+}
+
+#[test]
 fn one_fetch_serves_several_cold_partitions_within_one_limit() {
     let broker = Broker::start(&[]);
     let partitions = [(); 3].map(|()| tiered_partition(&broker).0);

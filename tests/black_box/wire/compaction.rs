@@ -71,12 +71,27 @@ fn a_fetch_from_a_removed_offset_gets_the_next_batch() {
 }
 
 #[test]
+fn a_fetch_from_the_removed_end_of_a_segment_gets_the_next_segments_records() {
+    let mut client = Target::connect();
+    let partition = compacted(&mut client, &[]);
+    let large = "x".repeat(600_000);
+    for (key, value) in [("b", &*large), ("a", "1"), ("c", &*large), ("a", "2")] {
+        client.append(&partition, keyed(&[(key, Some(value))]));
+    }
+    seal(&mut client, &partition);
+    eventually(|| client.fetch(&partition, 1).unwrap()[0].base_offset, 2);
+}
+
+#[test]
 fn a_tombstone_gets_a_horizon_and_goes_after_it_but_an_empty_value_stays() {
     let mut client = Target::connect();
     for (retention, left) in [("3600000", vec![2, 3]), ("0", vec![3])] {
         let partition = compacted(&mut client, &[("delete.retention.ms", retention)]);
         client.append(&partition, keyed(&[("gone", Some("1")), ("empty", Some("1"))]));
         client.append(&partition, keyed(&[("gone", None), ("empty", Some(""))]));
+        seal(&mut client, &partition);
+        wait_for("a first round", || !offsets_before(&mut client, &partition, 4).contains(&0));
+        // Kafka looks at a horizon only when new data calls for another round.
         seal(&mut client, &partition);
         eventually(|| offsets_before(&mut client, &partition, 4), left.clone());
         if left.contains(&2) {

@@ -25,7 +25,7 @@ async function consume(groupId) {
 }
 
 // KafkaJS reads only in a group, and seeks only once it runs. It keeps its default fetch size,
-// since it never gets past an answer that holds only empty batches, from Apache Kafka either.
+// since it never gets past an answer of only empty batches, which Apache Kafka would then send.
 async function follow(time) {
   const [start] = await withAdmin((admin) =>
     admin.fetchTopicOffsetsByTimestamp(topic, Number(time)),
