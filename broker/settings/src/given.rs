@@ -124,7 +124,8 @@ impl Values<'_> {
         match self.given.winner(setting) {
             Some(winner) => winner.entry.refuse(reason),
             None => {
-                let subject = format!("{}={} (the default)", setting.name, self.text(setting));
+                let key = setting.keys.first().unwrap_or(&setting.name);
+                let subject = format!("{key}={} (the default)", self.text(setting));
                 SettingsError::new(subject, reason)
             }
         }

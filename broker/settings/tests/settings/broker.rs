@@ -78,6 +78,7 @@ fn a_value_that_cannot_work_is_refused() {
         ("log.retention.hours=9223372036854775807", "expected whole hours"),
         ("log.cleaner.min.cleanable.ratio=NaN", "a number from 0 to 1"),
         ("group.consumer.heartbeat.interval.ms=45s", "less than the session timeout"),
+        ("group.consumer.session.timeout.ms=1s", "group.consumer.heartbeat.interval.ms=5000"),
         ("group.consumer.assignors=uniform,com.example.Own", "uniform, range or both"),
         ("meter.period.ms=7m", "divides an hour"),
         ("meter.period.ms=0", "from 100ms to 1h"),
