@@ -1,10 +1,13 @@
 """Kafka's tools show transactions, read their records and abort a stuck one."""
 
+import shutil
 import time
+from pathlib import Path
 
+import pytest
 from confluent_kafka import Producer
 
-from harness.brokers import Broker
+from harness.brokers import Broker, Tierlog
 from harness.process import Process
 from harness.tools import kafka_script
 from harness.wait import PATIENCE_SECONDS, wait_for
@@ -14,7 +17,6 @@ from test_formats import json_objects
 
 def open_transaction(broker: Broker, topic: str) -> Producer:
     """A producer, named after the topic, that has written an hour-old record and not committed."""
-    broker.admin.create_topic(topic)
     settings = {"transactional.id": topic, "transaction.timeout.ms": 900_000}
     producer = Producer({"bootstrap.servers": broker.address, **settings})
     producer.init_transactions(PATIENCE_SECONDS)
@@ -29,6 +31,7 @@ def transactions(broker: Broker, *arguments: str) -> list[dict[str, str]]:
 
 
 def test_kafka_transactions_finds_and_aborts_a_transaction(broker: Broker, topic: str) -> None:
+    broker.admin.create_topic(topic)
     open_transaction(broker, topic)
     partition = (f"--topic={topic}", "--partition=0")
 
@@ -47,7 +50,28 @@ def test_kafka_transactions_finds_and_aborts_a_transaction(broker: Broker, topic
     assert producer["CurrentTransactionStartOffset"] == "None"
 
 
+@pytest.mark.tierlog_only
+def test_kafka_transactions_reports_a_hanging_transaction(topic: str, tmp_path: Path) -> None:
+    # No request can make one, so a partition is put beside a coordinator that is older than it.
+    data, older, flags = tmp_path / "data", tmp_path / "older", ["--set=journal.bytes=8MiB"]
+    with Tierlog(data, flags) as broker:
+        broker.admin.create_topic(topic)
+    shutil.copytree(data, older)
+    with Tierlog(data, flags) as broker:
+        open_transaction(broker, topic)
+        folder = broker.segments(topic, 0)[0].parent
+    shutil.copytree(folder, older / folder.relative_to(data), dirs_exist_ok=True)
+
+    with Tierlog(older, flags) as broker:
+        [hanging] = transactions(broker, "find-hanging", "--broker-id=1")
+        assert (hanging["Topic"], hanging["StartOffset"]) == (topic, "0")
+        partition = (f"--topic={topic}", "--partition=0")
+        tool(broker, "kafka-transactions", "abort", *partition, "--start-offset=0")
+        assert broker.admin.end_offsets(topic) == {0: 2}
+
+
 def test_kafkas_formatter_reads_a_terminated_transaction(broker: Broker, topic: str) -> None:
+    broker.admin.create_topic(topic)
     open_transaction(broker, topic)
     tool(broker, "kafka-transactions", "forceTerminateTransaction", f"--transactionalId={topic}")
     consumer = kafka_script(
