@@ -133,6 +133,11 @@ impl File for OsFile {
         self.file.sync_data().map_err(context("sync", &self.path))
     }
 
+    fn uncache(&self) {
+        #[cfg(target_os = "linux")]
+        rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed).ok();
+    }
+
     fn map(&self, capacity: usize) -> io::Result<Arc<dyn Map>> {
         let raw = MmapOptions::new().len(capacity).map_raw_read_only(&self.file);
         Ok(Arc::new(OsMap {

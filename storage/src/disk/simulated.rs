@@ -22,6 +22,8 @@ pub struct SimulatedDisk(Arc<Mutex<Machine>>);
 pub struct Machine {
     names: Versions<BTreeMap<PathBuf, Node>>,
     files: Vec<Versions<Vec<u8>>>,
+    /// The files that a read would have to wait for.
+    uncached: BTreeSet<usize>,
     /// The power fails during the change after this many more.
     pub fuse: Option<u32>,
     pub off: bool,
@@ -284,6 +286,10 @@ impl File for Handle {
         Ok(())
     }
 
+    fn uncache(&self) {
+        self.disk.machine().uncached.insert(self.number);
+    }
+
     fn map(&self, capacity: usize) -> io::Result<Arc<dyn Map>> {
         Ok(Arc::new(Self { capacity, ..self.clone() }))
     }
@@ -301,10 +307,11 @@ impl Map for Handle {
     }
 
     fn is_resident(&self, _: Range<usize>) -> bool {
-        true
+        !self.disk.machine().uncached.contains(&self.number)
     }
 
     fn load(&self, _: Range<usize>) -> io::Result<()> {
+        self.disk.machine().uncached.remove(&self.number);
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ use crate::fault::{Fault, blocking};
 use crate::history::{Aborted, Aborts, History};
 use crate::mark::Mark;
 use crate::segment::cut::{self, Cut, Landmarks};
-use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX};
+use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, Stem};
 use crate::segment::index::{INTERVAL_BYTES, Index};
 use crate::segment::sidecar::{Sidecar, if_intact};
 use crate::segment::{Active, Summary};
@@ -242,7 +242,10 @@ impl Log {
                 // The kernel reads ahead, so later reads may find the disk's bytes in memory.
                 let mut state = self.state.lock();
                 (suspect, state.suspect) = (true, state.suspect.max(segment.end));
+                let passed = state.sealed_before(read.offset);
                 drop(state);
+                // A replay has moved on, and must not leave its wake to push live data out of memory.
+                passed.into_iter().for_each(|stem| files.uncache(self.segment(stem)));
                 map.load(range).map(|()| true)
             }
         };
@@ -353,6 +356,12 @@ impl State {
         let limit =
             if isolation == Isolation::Committed { self.stable() } else { self.high_watermark };
         Ok(View { watermarks, limit, suspect: self.suspect })
+    }
+
+    /// The sealed segment that ends just before `offset`.
+    fn sealed_before(&self, offset: Offset) -> Option<Stem> {
+        let place = self.sealed.binary_search_by_key(&offset, |sealed| sealed.summary.end.offset);
+        Some(self.sealed[place.ok()?].summary.stem())
     }
 
     /// Whether `segment`, which was on disk, still is.

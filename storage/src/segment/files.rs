@@ -142,6 +142,15 @@ impl Files {
         self.indexes.cache.remove(&segment);
     }
 
+    /// Takes a segment out of the page cache. Pages that a response still maps stay.
+    pub fn uncache(&self, segment: SegmentId) {
+        self.maps.cache.remove(&segment);
+        // Past the cache of descriptors, where it would pin a file that is being removed.
+        if let Ok(file) = self.disk.open(&self.path(segment, LOG_SUFFIX), Open::Existing) {
+            file.uncache();
+        }
+    }
+
     /// Lets go of all that has not been used since the last call.
     pub fn release_idle(&self) {
         self.descriptors.release_idle();

@@ -1,12 +1,14 @@
 //! Reads and searches, compared with a plain list of the records.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use fastrand::Rng;
 use tierlog_protocol::{Moment, batch};
 
 use super::rig::{CONFIG, Rig, START, TIERED, batch_of, offset};
-use crate::{LogConfig, Read, ReadError};
+use crate::disk::Open;
+use crate::{Disk, LogConfig, Read, ReadError};
 
 /// Each batch's first offset, end, size and timestamp.
 type Listed = (u32, u32, usize, Moment);
@@ -100,4 +102,17 @@ fn retained_bytes_are_those_of_the_batches_that_a_consumer_can_still_read() {
     let (rig, listed, start) = two_tiers(&mut Rng::with_seed(5));
     let readable = listed.iter().filter(|batch| start < batch.1).map(|batch| batch.2 as u64);
     assert_eq!(rig.log(0).meter().levels().retained, readable.sum::<u64>());
+}
+
+#[test]
+fn a_replay_from_disk_leaves_in_memory_only_its_last_segment_and_what_was_there() {
+    let rig = Rig::new(&[CONFIG]);
+    rig.produce_many(24, 4000);
+    let open = |path: &PathBuf| rig.disk.open(path, Open::Existing).unwrap();
+    let files: Vec<_> = rig.files(".log").iter().map(open).collect();
+    files[..4].iter().for_each(|file| file.uncache());
+
+    assert_eq!(rig.batches(0).unwrap().len(), 24);
+    let resident = files.iter().map(|file| file.map(1).unwrap().is_resident(0..1));
+    assert_eq!(resident.collect::<Vec<_>>(), [false, false, false, true, true, true]);
 }
