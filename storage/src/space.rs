@@ -28,6 +28,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 const EVICTION_EIGHTHS: u64 = 16;
 const EVICTION_GOAL_EIGHTHS: u64 = 20;
+/// Within reach even after a partition that cannot upload has taken all that it may.
+const UNSTALLED_EIGHTHS: u64 = 11;
 const WAITING_EIGHTHS: u64 = 10;
 
 /// A writer's place in the queue for the last of the space.
@@ -166,6 +168,13 @@ impl Space {
         self.room.load(Relaxed) / 4
     }
 
+    /// As [`Self::active_limit`], when only `movable` of the used bytes can ever leave the disk.
+    /// Otherwise the active segments could fill what the rest leaves, and never be sealed.
+    pub(crate) fn active_limit_with(&self, movable: u64) -> u64 {
+        let left = self.limit(WAITING_EIGHTHS).saturating_sub(self.used().saturating_sub(movable));
+        (left / 2).max(self.reserve() / 16).min(self.active_limit())
+    }
+
     /// The size of the largest segment that compaction is sure to have room to rewrite.
     pub(crate) fn segment_cap(&self) -> u32 {
         u32::try_from((self.reserve() / 2).max(MIN_SEGMENT_CAP)).unwrap_or(u32::MAX)
@@ -184,7 +193,7 @@ impl Space {
     }
 
     fn note_freed(&self) {
-        if self.used() <= self.limit(EVICTION_EIGHTHS) {
+        if self.used() <= self.limit(UNSTALLED_EIGHTHS) {
             self.is_stalled.store(false, Relaxed);
         }
         self.freed.notify_waiters();

@@ -247,7 +247,8 @@ impl Storage {
         let (holdings, leaving): (Vec<_>, Vec<_>) =
             logs.iter().map(|log| log.holding(excess > 0)).unzip();
         let excess = excess.saturating_sub(leaving.iter().sum());
-        let reliefs = logs.iter().zip(plan::relieve(excess, space.active_limit(), &holdings));
+        let limit = space.active_limit_with(holdings.iter().map(|it| it.movable_bytes).sum());
+        let reliefs = logs.iter().zip(plan::relieve(excess, limit, &holdings));
         let due = reliefs.filter(|(_, relief)| *relief != plan::Relief::default());
         due.map(|(log, relief)| log.relieve(relief)).fold(Ok(()), Result::and)
     }

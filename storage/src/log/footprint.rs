@@ -65,8 +65,13 @@ impl Log {
         });
         let (leaving, uploaded): (Vec<_>, _) =
             uploaded.copied().partition(|segment| segment.end <= state.condemned);
-        let active_bytes = if state.can_upload() { state.active.summary.size() as u64 } else { 0 };
-        (Holding { uploaded, active_bytes }, leaving.iter().map(|it| it.size() as u64).sum())
+        let if_movable = |bytes| if state.can_upload() { bytes } else { 0 };
+        let active_bytes = if_movable(state.active.summary.size() as u64);
+        let movable_bytes = if_movable(state.footprint);
+        (
+            Holding { uploaded, active_bytes, movable_bytes },
+            leaving.iter().map(|it| it.size() as u64).sum(),
+        )
     }
 
     pub(crate) fn relieve(&self, Relief { evict_before, seal }: Relief) -> Result<(), Fault> {

@@ -30,6 +30,15 @@ impl Uploader {
         self.unsettled.is_none()
     }
 
+    /// A piece that is not on disk pins memory or a removed file, which no budget counts. Call only
+    /// before the manifest has been tried: until then, to give up leaves nothing worse than orphans.
+    fn abandon_unless_on_disk(&mut self, state: &State) {
+        let objects = self.unsettled.iter().flat_map(|upload| &upload.objects);
+        if !objects.flat_map(|(_, pieces)| pieces).all(|piece| state.has(&piece.summary)) {
+            (self.unsettled, self.swept) = (None, Some(Moment::MIN));
+        }
+    }
+
     fn next_name(&mut self, epoch: LeaderEpoch) -> Name {
         self.last_sequence += 1;
         Name { epoch, sequence: self.last_sequence }
@@ -169,7 +178,10 @@ impl Log {
     ) -> Result<Option<Owned>, Fault> {
         self.state.lock().require_serving()?;
         let Some(upload) = &mut uploader.unsettled else { return Ok(None) };
-        self.put_objects(&mut upload.objects).await?;
+        if let Err(fault) = self.put_objects(&mut upload.objects).await {
+            uploader.abandon_unless_on_disk(&self.state.lock());
+            return Err(fault);
+        }
         if upload.revision.replaces {
             // A start that trusted an older copy would look for objects that are about to go.
             let (shared, dir) = (self.shared.clone(), self.shared.files.dir(self.id));

@@ -12,6 +12,8 @@ pub struct Holding {
     pub uploaded: Vec<Summary>,
     /// The size of its active segment, if sealing that would let it be uploaded.
     pub active_bytes: u64,
+    /// All that it has on disk, if that can leave.
+    pub movable_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

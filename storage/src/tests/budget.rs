@@ -2,7 +2,7 @@
 
 use tierlog_protocol::batch::{BatchBuilder, Marker, Outcome, ProducerId, Sequence};
 
-use super::rig::{CONFIG, Rig, START, TIERED, batch_of};
+use super::rig::{CONFIG, Rig, START, TIERED, batch_of, offset};
 use crate::{AppendError, Fault, LogConfig, Retention, SequenceError, Standing};
 
 const BUDGET: u64 = 16 << 20;
@@ -80,6 +80,37 @@ fn a_partition_that_cannot_upload_is_refused_first_and_the_broker_last() {
     rig.make_room();
     let is_on_disk = |number| rig.log(number).status().unwrap().local_start.get() == 0;
     assert_eq!([0, 1, 2, 3].map(is_on_disk), [true, false, true, true]);
+}
+
+#[test]
+fn other_partitions_carry_on_in_the_room_that_one_which_cannot_upload_leaves() {
+    let rig = rig_of(&[CONFIG, HOARDER, HOARDER, HOARDER]);
+    rig.fill(0);
+    for turn in 0..150 {
+        rig.offer(1 + turn % 3, 20_000).unwrap();
+        rig.make_room();
+    }
+    assert!(rig.objects("segments/").len() < 75);
+}
+
+#[test]
+fn a_failing_upload_lets_go_of_the_files_that_retention_has_removed() {
+    let rig = rig_of(&[TIERED]);
+    rig.produce_many(3, BATCH_BYTES);
+    let log = rig.log(0);
+    rig.drive(log.tend_disk()).unwrap();
+    let fail = || {
+        rig.disk.machine().off = true;
+        assert!(rig.drive(log.tend_bucket()).is_err());
+        rig.disk.restart();
+    };
+    fail();
+    rig.drive(log.delete_before(offset(2))).unwrap();
+    rig.drive(log.tend_disk()).unwrap();
+    fail();
+
+    rig.tend(0).unwrap();
+    assert_eq!(rig.storage().stats().uploaded_segments.get(), 0);
 }
 
 #[test]
