@@ -21,6 +21,7 @@ const PARALLEL_ON_DISK: usize = 16;
 const PARALLEL_IN_BUCKET: usize = 8;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
+const LAST_COMPACTION_RETRY: Duration = Duration::from_mins(10);
 
 /// Work that takes long, and so gets a task of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,16 +100,23 @@ async fn tend_disk(log: Arc<Log>) -> Vec<(Arc<Log>, Chore)> {
 }
 
 async fn compact(crew: Arc<Crew>, log: Arc<Log>) {
-    let slot = crew.compaction_slot.acquire().await;
-    let round = log.compact().await;
-    drop(slot);
-    if let (Err(fault), Ok(_)) = (round, log.status())
-        && !matches!(fault, Fault::Closed)
-    {
-        tracing::warn!(partition = %log, "compaction failed, and will be tried again: {fault}");
-        sleep(LAST_RETRY).await;
+    for delay in compaction_delays() {
+        let slot = crew.compaction_slot.acquire().await;
+        let round = log.compact().await;
+        drop(slot);
+        let (Err(fault), Ok(_)) = (round, log.status()) else { break };
+        if matches!(fault, Fault::Closed) {
+            break;
+        }
+        tracing::warn!(partition = %log, "compaction failed, and is tried again in {delay:?}: {fault}");
+        sleep(delay).await;
     }
     crew.busy.lock().remove(&(log.id(), Chore::Compaction));
+}
+
+/// A round may download a whole log before it fails, so one that keeps failing is tried ever less often.
+fn compaction_delays() -> impl Iterator<Item = Duration> {
+    std::iter::successors(Some(LAST_RETRY), |delay| Some(LAST_COMPACTION_RETRY.min(*delay * 2)))
 }
 
 async fn tend_bucket(crew: Arc<Crew>, log: Arc<Log>) {
@@ -133,4 +141,15 @@ async fn tend_bucket(crew: Arc<Crew>, log: Arc<Log>) {
         }
     }
     crew.busy.lock().remove(&(log.id(), Chore::Bucket));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compaction_that_keeps_failing_is_tried_again_soon_and_then_every_ten_minutes() {
+        let seconds: Vec<_> = compaction_delays().take(9).map(|delay| delay.as_secs()).collect();
+        assert_eq!(seconds, [5, 10, 20, 40, 80, 160, 320, 600, 600]);
+    }
 }

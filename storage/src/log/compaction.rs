@@ -122,8 +122,13 @@ impl Log {
                 blocking(move || log.swap(draft).and_then(|()| log.remove_dropped())).await?;
             }
             Some(Tier::Bucket) => {
-                let piece = blocking(move || log.detach(&draft)).await?;
                 let uploader = &mut *self.uploader.lock().await;
+                // An earlier draft, whose commit was in doubt, may replace other segments than this.
+                self.settle(uploader).await?;
+                if self.state.lock().tier_of(&draft.replaces, start).is_none() {
+                    return Ok(false);
+                }
+                let piece = blocking(move || log.detach(&draft)).await?;
                 let owned = self.commit(uploader, vec![vec![piece]]).await?;
                 self.collect(owned).await?;
             }

@@ -14,6 +14,7 @@ mod compaction;
 mod flush;
 mod footprint;
 mod read;
+mod recall;
 mod recovery;
 mod remote;
 mod restore;

@@ -1,4 +1,4 @@
-//! Brings a log back from the bucket alone, reading only its manifest and its last footer.
+//! Brings a log back from the bucket alone, by its manifest and its last footer.
 
 use std::sync::Arc;
 
@@ -29,6 +29,9 @@ impl Log {
         // The old broker may yet commit manifests, which from now on are outranked.
         let owned = self.commit(&mut *self.uploader.lock().await, Vec::new()).await?;
         self.collect(owned).await?;
+        if self.state.lock().config.is_pinned() {
+            self.recall().await?;
+        }
         let log = self.clone();
         blocking(move || log.end_transactions(end, &aborts)).await
     }

@@ -6,7 +6,7 @@ use tierlog_protocol::batch::{self, BatchBuilder, Marker, Outcome, ProducerId, S
 
 use super::keyed::{COMPACTED, RULES, records_of, with_records};
 use super::rig::{HOUR, Rig, START, TIERED, offset};
-use crate::{Clock, Compaction, Disk, LogConfig, Retention};
+use crate::{Clock, Compaction, Disk, LogConfig, Retention, Standing};
 
 fn rig_with(rules: Compaction) -> Rig {
     Rig::new(&[LogConfig { compaction: Some(rules), ..COMPACTED }])
@@ -229,6 +229,56 @@ fn segments_are_compacted_in_the_bucket_whether_or_not_they_are_on_disk_too() {
         assert_eq!([rig.shown(), rig.restored().shown()], ["[3:a=2][5:b=2]"; 2]);
         assert_eq!(rig.objects("segments/").len(), 1);
     }
+}
+
+#[test]
+fn a_rewrite_whose_commit_is_in_doubt_is_not_replaced_by_one_of_fewer_segments() {
+    let config = LogConfig { tiered: true, local_retention: TIERED.local_retention, ..COMPACTED };
+    for seed in 0..60 {
+        let mut rig = Rig::new(&[TIERED]);
+        for records in ["a=1", "b=1", "c=1"] {
+            rig.put(records);
+            rig.clean();
+        }
+        rig.specs[0].config = config.clone().into();
+        *rig.weather.lock() = Some(fastrand::Rng::with_seed(seed));
+        rig.drive(rig.log(0).compact()).ok();
+
+        *rig.weather.lock() = None;
+        rig.specs[0].config = LogConfig { segment_bytes: 1, ..config }.into();
+        rig.drive(rig.log(0).compact()).ok();
+        rig.clean();
+        assert_eq!(rig.restored().shown(), "[0:a=1][1:b=1][2:c=1]", "seed {seed}");
+    }
+}
+
+#[test]
+fn a_restore_brings_the_brokers_own_state_back_to_the_disk() {
+    let old = Rig::new(&[LogConfig { tiered: true, standing: Standing::Broker, ..COMPACTED }]);
+    old.put("a=1 a=2");
+    old.clean();
+    old.put_in_transaction(1, 0, "a=aborted");
+    old.put_in_transaction(2, 0, "b=aborted");
+    old.log(0).seal().unwrap();
+    old.decide(1, Outcome::Abort);
+    old.put("c=1");
+    old.log(0).seal().unwrap();
+    old.decide(2, Outcome::Abort);
+    old.drive(old.log(0).tend_disk()).unwrap();
+    old.drive(old.log(0).tend_bucket()).unwrap();
+
+    let mut new = old.restored();
+    for _restart in 0..2 {
+        let downloaded = new.storage().stats().downloaded_bytes.get();
+        assert_eq!(new.log(0).status().unwrap().local_start, offset(0));
+        assert_eq!(new.committed(0).unwrap(), old.committed(0).unwrap());
+        assert_eq!(new.storage().stats().downloaded_bytes.get(), downloaded);
+        new.disk.cut_power(&mut fastrand::Rng::with_seed(0));
+        new.start().unwrap();
+    }
+    new.put("a=3");
+    new.clean();
+    new.require_tidy_bucket(0).unwrap();
 }
 
 #[test]

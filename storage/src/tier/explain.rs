@@ -20,11 +20,16 @@ fn cause(error: &dyn Error) -> String {
         root = source;
     }
     let cause = match (element(&whole, "Code"), element(&whole, "Message")) {
-        (Some(code), Some(message)) => format!("{code}: {message}"),
+        (Some(code), Some(message)) => format!("{code}: {}", with_quotes(message)),
         _ => root.to_string(),
     };
     let line = cause.split_whitespace().collect::<Vec<_>>().join(" ");
     line[..line.floor_char_boundary(MAX_CAUSE_BYTES)].to_owned()
+}
+
+fn with_quotes(xml: &str) -> String {
+    let entities = ["&#34;", "&#39;", "&apos;", "&quot;"];
+    entities.iter().fold(xml.into(), |text, entity| text.replace(entity, "'"))
 }
 
 fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
@@ -39,8 +44,8 @@ mod tests {
     fn the_cause_is_the_stores_own_words_or_the_innermost_error() {
         let explained =
             |text: &str| cause(&object_store::Error::Generic { store: "S3", source: text.into() });
-        let xml = "404: <?xml?>\n<Error><Code>NoSuchBucket</Code><Message>It does\n not exist</Message></Error>";
-        assert_eq!(explained(xml), "NoSuchBucket: It does not exist");
+        let xml = "404: <?xml?>\n<Error><Code>NoSuchBucket</Code><Message>&#39;a&#39; does\n not exist</Message></Error>";
+        assert_eq!(explained(xml), "NoSuchBucket: 'a' does not exist");
         assert_eq!(explained("Connection refused"), "Connection refused");
     }
 }

@@ -71,6 +71,24 @@ fn after_a_flush_everything_comes_back() {
 }
 
 #[test]
+fn a_restored_broker_starts_and_serves_groups_without_the_buckets_segments() {
+    let mut old = with_own_bucket();
+    let mut client = old.connect();
+    let (partition, mut group) = (client.new_partition(&[]), Group::new(&client));
+    client.fill(&partition, 2);
+    group.commit(&partition, &Committed::at(1)).unwrap();
+    tier(&old, "flush").unwrap();
+    old.kill();
+
+    let mut new = restored(&old);
+    new.kill();
+    fs::remove_dir_all(old.path("cold/topics")).unwrap();
+    new.boot();
+    group.reconnect(&new.connect());
+    assert_eq!(group.committed(&partition).offset, 1);
+}
+
+#[test]
 fn without_a_flush_only_the_tail_is_lost_and_no_consumer_skips_what_follows() {
     let mut old = Broker::unstarted(&[("offsets.topic.segment.bytes", "16384")]);
     old.args.push(format!("--bucket=file://{}", old.path("cold").display()));
