@@ -40,6 +40,12 @@ impl Log {
                 Err(error) => return Err(error),
             },
         };
+        if self.state.lock().config.is_pinned() {
+            // The broker trims its state to a newer copy. That must reach the bucket with the new
+            // start, or else a restore would find neither.
+            let log = self.clone();
+            blocking(move || log.seal()).await?;
+        }
         self.trim(Bounds { start, ..bounds }).await?;
         Ok(offset)
     }

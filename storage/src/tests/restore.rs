@@ -2,8 +2,8 @@
 
 use tierlog_protocol::LeaderEpoch;
 
-use super::rig::{Rig, START, TIERED, batch_of, offset};
-use crate::{Disk, Fault};
+use super::rig::{CONFIG, Rig, START, TIERED, batch_of, offset};
+use crate::{Disk, Fault, LogConfig, Standing};
 
 impl Rig {
     fn flush_to_bucket(&self) {
@@ -36,8 +36,20 @@ fn a_flushed_log_comes_back_with_its_start_its_producers_and_its_epochs() {
 }
 
 #[test]
+fn the_brokers_own_state_leaves_the_bucket_only_as_its_newer_copy_arrives() {
+    let pinned = LogConfig { tiered: true, standing: Standing::Broker, ..CONFIG };
+    let old = Rig::new(&[pinned]);
+    old.produce(100, START);
+    old.flush_to_bucket();
+    old.produce(100, START);
+    old.drive(old.log(0).delete_before(offset(1))).unwrap();
+    old.tend(0).unwrap();
+    assert!(old.restored().batches(0).unwrap() == old.batches(0).unwrap());
+}
+
+#[test]
 fn a_restore_downloads_no_large_segment() {
-    let old = Rig::new(&[crate::LogConfig { segment_bytes: 4 << 20, ..TIERED }]);
+    let old = Rig::new(&[LogConfig { segment_bytes: 4 << 20, ..TIERED }]);
     old.produce_many(150, 20_000);
     old.flush_to_bucket();
     assert!(old.restored().storage().stats().downloaded_bytes.get() < 10_000);
