@@ -17,6 +17,8 @@ use crate::progress;
 use crate::tiering::Publisher;
 
 const PARALLEL_PARTITIONS: usize = 32;
+/// For how long a call to the bucket that fails is repeated.
+const PATIENCE: Duration = Duration::from_mins(2);
 const LOAD_POLL: Duration = Duration::from_millis(20);
 
 /// Takes the bucket from whichever broker had it, and fills the empty `metadata` from there.
@@ -34,6 +36,8 @@ pub async fn take_over(
     if !is_used {
         bail!("it holds no Tierlog cluster: check --bucket, with its prefix");
     }
+    // Only now, so that a wrong endpoint is reported at once.
+    bucket.set_patience(PATIENCE);
     let marker = bucket.take_over(uuid::Uuid::new_v4().as_u64_pair().1, payer).await?;
     let (key, snapshot) = bucket.snapshot(payer).await?.context("its metadata has gone")?;
     metadata.commit_each(Image::write_snapshot(&snapshot, &key)?).await?;
@@ -72,6 +76,7 @@ pub async fn reconcile(broker: &Broker) -> Result<()> {
     let aborted: usize = aborted.context("cannot load the transactions")?.iter().sum();
 
     Publisher::publish(broker).await?;
+    broker.storage.bucket().set_patience(Duration::ZERO);
     let storage = broker.storage.clone();
     tokio::task::spawn_blocking(move || storage.sync()).await??;
     tracing::info!(

@@ -16,7 +16,8 @@ use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
 
 use super::counting::{DELETE, GET, LIST, PAYER, PUT};
-use super::explain::{failed, fault};
+use super::explain::{failed, fault, is_past_the_end};
+use super::patience::Patience;
 use super::{BucketUrl, Environment, Marker, MarkerError, Owned, SetupError, StorageClass};
 use crate::fault::{Fault, blocking};
 use crate::meter::{Meter, Requests};
@@ -33,6 +34,7 @@ pub struct Bucket {
     pub(super) marker: Marker,
     pub(super) marker_seen: AtomicBool,
     pub(super) deposed: SetOnce<()>,
+    patience: Patience,
     /// Where transfers run, so that one which hangs takes no thread from other work.
     runtime: Handle,
 }
@@ -60,12 +62,18 @@ impl Bucket {
             marker,
             marker_seen: AtomicBool::new(false),
             deposed: SetOnce::new(),
+            patience: Patience::default(),
             runtime,
         }
     }
 
     pub fn url(&self) -> &BucketUrl {
         &self.url
+    }
+
+    /// From now on, a call that fails for a cause that may pass is repeated for this long.
+    pub fn set_patience(&self, patience: Duration) {
+        self.patience.set(patience);
     }
 
     /// Returns when a later generation is seen to have the bucket.
@@ -115,6 +123,7 @@ impl Bucket {
         self.require_marker(payer).await?;
         self.fetch(key, range, payer).await.map_err(|error| match error {
             Error::NotFound { .. } => Fault::damaged(key, "it is missing"),
+            error if is_past_the_end(&error) => Fault::damaged(key, "it is cut short"),
             error => failed("read", key, &error),
         })
     }
@@ -126,17 +135,18 @@ impl Bucket {
         payer: &Meter,
     ) -> Result<Vec<(String, u64)>, Fault> {
         self.require_marker(payer).await?;
+        let listed = self.patience.insist(|| self.try_list(prefix, payer)).await;
+        listed.map_err(|error| failed("list", prefix, &error))
+    }
+
+    async fn try_list(&self, prefix: &str, payer: &Meter) -> Result<Vec<(String, u64)>, Error> {
         let mut objects = self
             .store
             .list(Some(&Path::from(prefix)))
             .map_ok(|object| (String::from(object.location), object.size));
         let (mut keys, mut kind) = (Vec::new(), LIST);
         // Each key has its own deadline, so that a long listing may take long.
-        while let Some(key) = self
-            .send(kind, 0, payer, objects.try_next())
-            .await
-            .map_err(|error| failed("list", prefix, &error))?
-        {
+        while let Some(key) = self.send(kind, 0, payer, objects.try_next()).await? {
             keys.push(key);
             kind = Requests::default();
         }
@@ -151,12 +161,13 @@ impl Bucket {
         payer: &Meter,
     ) -> Result<(), Fault> {
         self.require_marker(payer).await?;
-        let delete = async |key: String| match self
-            .send(DELETE, 0, payer, self.store.delete(&Path::from(&*key)))
-            .await
-        {
-            Ok(()) | Err(Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(failed("delete", &key, &error)),
+        let delete = async |key: String| {
+            let path = Path::from(&*key);
+            let delete = || self.send(DELETE, 0, payer, self.store.delete(&path));
+            match self.patience.insist(delete).await {
+                Ok(()) | Err(Error::NotFound { .. }) => Ok(()),
+                Err(error) => Err(failed("delete", &key, &error)),
+            }
         };
         let deletes: Vec<_> = keys.into_iter().map(delete).collect();
         futures::stream::iter(deletes).buffer_unordered(PARALLEL_DELETES).try_collect().await
@@ -206,11 +217,11 @@ impl Bucket {
         parts: &[Bytes],
         payer: &Meter,
     ) -> Result<(), Error> {
-        let (path, payload) = (Path::from(key), parts.iter().cloned().collect());
+        let (path, payload) = (Path::from(key), || parts.iter().cloned().collect());
         let attributes = class.iter().map(|class| (Attribute::StorageClass, class.0)).collect();
         let options = PutOptions { attributes, ..PutMode::Create.into() };
-        let put = self.store.put_opts(&path, payload, options);
-        self.send(PUT, total_bytes(parts), payer, put).await.map(drop)
+        let put = || self.store.put_opts(&path, payload(), options.clone());
+        self.patience.insist(|| self.send(PUT, total_bytes(parts), payer, put())).await.map(drop)
     }
 
     pub(super) async fn fetch(
@@ -220,11 +231,9 @@ impl Bucket {
         payer: &Meter,
     ) -> Result<Bytes, Error> {
         let size = range.as_ref().map_or(0, |range| range.end - range.start);
-        let options = GetOptions::new().with_range(range);
-        self.send(GET, size, payer, async {
-            self.store.get_opts(&Path::from(key), options).await?.bytes().await
-        })
-        .await
+        let (path, options) = (Path::from(key), GetOptions::new().with_range(range));
+        let get = || async { self.store.get_opts(&path, options.clone()).await?.bytes().await };
+        self.patience.insist(|| self.send(GET, size, payer, get())).await
     }
 
     async fn send<T>(

@@ -19,6 +19,7 @@ use super::{Footer, Kind, Name, RemoteSegment};
 use crate::Read;
 use crate::fault::Fault;
 use crate::meter::Meter;
+use crate::segment::Summary;
 use crate::segment::cut::{Cut, Landmarks};
 use crate::segment::index::Index;
 use crate::store::Shared;
@@ -76,11 +77,16 @@ impl Source {
         let chunk_end = |position: usize| {
             (position / chunk_bytes + 1).saturating_mul(chunk_bytes).min(summary.size())
         };
-        let landmarks = Landmarks::find(Index(&footer.sidecar.index), summary, read, chunk_end);
+        let index = Index(&footer.sidecar.index);
+        let landmarks = Landmarks::find(index, summary, read, chunk_end);
         let (from, mut end) = (landmarks.from, chunk_end(landmarks.from));
         let number = from / chunk_bytes;
         let is_replay = if number == 0 { first_was_expected } else { was_expected(number) };
 
+        // The batch seems to run on into the next chunk, which should not cost another round trip.
+        if end < summary.size() && index.by_position(end).position == from {
+            drop(self.chunk(chunk_bytes, number + 1));
+        }
         // Only a batch that straddles two chunks needs a second round, and is copied.
         let found = loop {
             let window = self.bytes(chunk_bytes, from..end).await?;
@@ -98,22 +104,25 @@ impl Source {
     }
 
     pub fn footer(&self) -> Download<Arc<Footer>> {
-        let (source, start) = (self.clone(), self.segment.summary.size());
-        let range = start..start + self.segment.footer_bytes as usize;
+        let (source, range) = (self.clone(), self.footer_range());
         let extent = self.extent(range.clone());
         self.shared.downloads.footers.get(extent, self.shared.bucket.runtime(), async move {
             let bytes = match source.is_read_whole() {
                 true => Bytes::copy_from_slice(&source.bytes(usize::MAX, range).await?),
                 false => source.get(extent).await?,
             };
-            Ok((Arc::new(Footer::decode(&bytes, &source.key())?), bytes.len()))
+            Ok((Arc::new(source.decode_footer(&bytes)?), bytes.len()))
         })
     }
 
     /// The segment's object, checked, and past the cache.
     pub async fn download_whole(&self) -> Result<Bytes, Fault> {
         let object = self.get(self.whole()).await?;
-        Footer::verify_object(object.clone(), &self.key()).map(|()| object)
+        Footer::verify_object(object.clone(), &self.key())?;
+        self.decode_footer(
+            &object.slice(self.segment.position as usize..).slice(self.footer_range()),
+        )?;
+        Ok(object)
     }
 
     /// Reads every byte of the object past the cache, and checks it.
@@ -121,15 +130,29 @@ impl Source {
         if self.is_read_whole() {
             return self.download_whole().await.map(drop);
         }
-        let size = self.segment.summary.size();
-        let footer = self.get(self.extent(size..size + self.segment.footer_bytes as usize)).await?;
-        let footer = &Footer::decode(&footer, &self.key())?;
+        let footer = &self.decode_footer(&self.get(self.extent(self.footer_range())).await?)?;
         let check = |number| async move {
             let bytes = self.get(self.chunk_extent(MAX_CHUNK_BYTES, number)).await?;
             footer.verify(number * MAX_CHUNK_BYTES, &bytes, &self.key())
         };
         let checks: Vec<_> = (0..self.chunk_count(MAX_CHUNK_BYTES)).map(check).collect();
         futures::stream::iter(checks).buffer_unordered(PARALLEL_CHECKS).try_collect().await
+    }
+
+    /// Counts from the segment's start.
+    fn footer_range(&self) -> Range<usize> {
+        let start = self.segment.summary.size();
+        start..start + self.segment.footer_bytes as usize
+    }
+
+    /// Checksums pass any sound object, even one that was copied here from another key.
+    fn decode_footer(&self, bytes: &Bytes) -> Result<Footer, Fault> {
+        let footer = Footer::decode(bytes, &self.key())?;
+        let identity = |it: &Summary| (it.start, it.end, it.size(), it.max_timestamp);
+        let is_listed = identity(&footer.sidecar.summary) == identity(&self.segment.summary);
+        is_listed
+            .then_some(footer)
+            .ok_or_else(|| Fault::damaged(self.key(), "it holds another segment"))
     }
 
     /// A small or a merged object is one chunk, footers and all.

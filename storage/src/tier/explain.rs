@@ -14,6 +14,13 @@ pub fn fault(action: &'static str, key: &str, cause: impl ToString) -> Fault {
     Fault::Bucket { action, key: key.into(), cause: cause.to_string().into() }
 }
 
+/// Whether a GET's range begins beyond the object. `object_store` has no variant for that, so this
+/// goes by the code that every cloud gives, and by a folder's words.
+pub fn is_past_the_end(error: &object_store::Error) -> bool {
+    let cause = cause(error);
+    cause.starts_with("InvalidRange:") || cause.starts_with("Wanted range starting at")
+}
+
 fn cause(error: &dyn Error) -> String {
     let (whole, mut root) = (error.to_string(), error);
     while let Some(source) = root.source() {

@@ -22,6 +22,7 @@ mod location;
 mod manifest;
 pub mod manifest_store;
 mod ownership;
+mod patience;
 mod shelf;
 mod snapshots;
 mod stride;

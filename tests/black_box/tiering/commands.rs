@@ -55,9 +55,10 @@ fn verify_names_each_missing_or_damaged_object() {
     tier(&broker, "verify").unwrap();
     fs::remove_file(&objects[0]).unwrap();
     files::edit(&objects[1], |object| object.truncate(10_000));
-    files::edit(&objects[2], |object| object[1000] ^= 1);
+    files::edit(&objects[2], Vec::clear);
+    files::edit(&objects[3], |object| object[1000] ^= 1);
 
-    for (command, count) in [("verify --quick", 2), ("verify", 3)] {
+    for (command, count) in [("verify --quick", 3), ("verify", 4)] {
         let report = tier(&broker, command).unwrap_err();
         let is_named = |object: &&PathBuf| {
             report.contains(object.strip_prefix(broker.bucket()).unwrap().to_str().unwrap())
