@@ -1,4 +1,6 @@
 //! Tierlog's benchmarks. Every item is internal to the workspace.
 
 pub mod load;
+mod spread;
+pub mod tiering;
 pub mod versus;

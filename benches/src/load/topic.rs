@@ -50,7 +50,7 @@ impl Topic {
         response.responses.iter().try_for_each(|deleted| check(deleted.error_code))
     }
 
-    pub(super) fn name(&self) -> TopicName {
+    pub fn name(&self) -> TopicName {
         self.name.clone()
     }
 
