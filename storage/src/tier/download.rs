@@ -99,6 +99,7 @@ impl Source {
         // Only now, so that the first records share the network with nothing. A lone look-up, which
         // no earlier read foresaw, does not pay for the whole window.
         let ahead = if is_replay { stride.ahead } else { stride.ahead.min(1) };
+        let ahead = ahead.saturating_sub(self.lead(found.0, found.1.len()) / chunk_bytes);
         self.read_ahead(chunk_bytes, number + 1..number + 1 + ahead, following);
         Ok(found)
     }
@@ -137,6 +138,13 @@ impl Source {
         };
         let checks: Vec<_> = (0..self.chunk_count(MAX_CHUNK_BYTES)).map(check).collect();
         futures::stream::iter(checks).buffer_unordered(PARALLEL_CHECKS).try_collect().await
+    }
+
+    /// How far a reader of `size` bytes at `position` is ahead of those who will want them too.
+    fn lead(&self, position: usize, size: usize) -> usize {
+        let (start, now) =
+            (self.segment.summary.start.bytes + position as u64, self.shared.time.steady());
+        self.shared.downloads.readers.lead(self.partition, start..start + size as u64, now)
     }
 
     /// Counts from the segment's start.
