@@ -40,14 +40,20 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let mut stage = Stage::prepare(options, report)?;
     for round in 1..=options.rounds {
         eprintln!("Replay, round {round} of {}", options.rounds);
-        let speeds = PARALLEL_GETS.map(|parallel| stage.download(parallel));
-        let plain = speeds.into_iter().try_fold(0.0, |best, speed| speed.map(|it| it.max(best)))?;
+        let mut plain: f64 = 0.0;
+        for parallel in PARALLEL_GETS {
+            let speed = stage.download(parallel)?;
+            report.add(&format!("Plain GETs, {parallel} at a time, MiB/s"), speed);
+            plain = plain.max(speed);
+        }
         let local = stage.speed(load::consume(&stage.local, &stage.batch)?.elapsed);
         let (cold, gets) = stage.replay(1)?;
-        report.add("Plain parallel GETs, MiB/s", plain);
         report.add("Local replay, MiB/s", local);
         report.add("Cold replay, MiB/s", cold);
-        report.add("Cold replay, % of the lower of those", 100.0 * cold / plain.min(local));
+        report.add(
+            "Cold replay, % of the fastest GETs or of local if lower",
+            100.0 * cold / plain.min(local),
+        );
         report.add("GETs per GiB, one consumer", gets);
         report.add("GETs per GiB, ten consumers together", stage.replay(CROWD)?.1);
 
