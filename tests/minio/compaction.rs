@@ -7,6 +7,13 @@ use super::*;
 
 const VALUE_BYTES: usize = 16 << 10;
 const BATCH_RECORDS: usize = 16;
+const PATIENCE: Duration = Duration::from_mins(15);
+
+fn remote_bytes(broker: &Broker, partition: &Partition) -> usize {
+    let status = broker.get(&format!("/v1/tier/status?topic={}", partition.topic.name.as_str()));
+    let rows: serde_json::Value = serde_json::from_str(&status.body).unwrap();
+    rows[0]["remote_bytes"].as_u64().unwrap() as usize
+}
 
 #[test]
 fn a_compacted_topic_four_times_the_budget_converges_to_one_record_per_key() {
@@ -23,7 +30,6 @@ fn a_compacted_topic_four_times_the_budget_converges_to_one_record_per_key() {
     };
     let offsets = 0..keys + keys / 2;
     let survivors = offsets.clone().filter(|offset| keys <= *offset || offset % 2 == 1);
-    let bytes_in_bucket = || bucket.list(&folder(&partition)).values().sum::<u64>() as usize;
 
     make_unreliable(&bucket, 50);
     bucket.proxy.delay(ROUND_TRIP / 10);
@@ -36,9 +42,8 @@ fn a_compacted_topic_four_times_the_budget_converges_to_one_record_per_key() {
         tier(&broker, "flush").unwrap();
         let ratio = "min.cleanable.dirty.ratio";
         client.alter_setting(&partition.topic, request::SET, ratio, "0").unwrap();
-        let patience = Duration::from_secs(60 + (budget() / MIB) as u64);
-        let is_small = || bytes_in_bucket() < keys * (VALUE_BYTES + 100);
-        poll(patience, || is_small().then_some(())).expect("the bucket's share shrinks");
+        let is_small = || remote_bytes(&broker, &partition) < keys * (VALUE_BYTES + 100);
+        poll(PATIENCE, || is_small().then_some(())).expect("the bucket's share shrinks");
     });
     let took = began.elapsed();
 
@@ -53,7 +58,7 @@ fn a_compacted_topic_four_times_the_budget_converges_to_one_record_per_key() {
     println!(
         "{} MiB became {keys} records and {} MiB in {took:.1?}. The directory peaked at {} MiB.",
         offsets.len() * VALUE_BYTES / MIB,
-        bytes_in_bucket() / MIB,
+        bucket.list(&folder(&partition)).values().sum::<u64>() as usize / MIB,
         peak / MIB
     );
 }

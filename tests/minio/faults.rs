@@ -8,12 +8,13 @@ use super::*;
 
 /// As often as the S3 client tries by itself, so that the broker's own code meets the failure.
 const TRIES: usize = 3;
+/// A listing is hard work for MinIO, and many brokers are being waited for at once.
+const LISTING_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Runs `check` for each case at once, each with a bucket and a broker of its own.
 fn side_by_side<C: Send>(cases: impl IntoIterator<Item = C>, check: fn(&Bucket, Broker, C)) {
-    let server = Bucket::start();
     thread::scope(|scope| {
-        for (case, bucket) in cases.into_iter().map(|case| (case, server.another())) {
+        for (case, bucket) in cases.into_iter().map(|case| (case, Bucket::start())) {
             scope.spawn(move || check(&bucket, bucket.broker(&[]), case));
         }
     });
@@ -22,7 +23,7 @@ fn side_by_side<C: Send>(cases: impl IntoIterator<Item = C>, check: fn(&Bucket, 
 fn await_end(scene: &Scene, bucket: &Bucket, broker: &Broker) {
     scene.assert_intact(broker);
     wait_for("the work to be finished", || {
-        thread::sleep(ROUND_TRIP);
+        thread::sleep(LISTING_INTERVAL);
         scene.is_done(bucket, broker)
     });
     scene.assert_intact(broker);

@@ -36,11 +36,10 @@ struct Subject {
 }
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
-    let server = Bucket::start();
     eprintln!("Uploading {} segments", options.segments);
     let mut subjects = [
-        Subject::prepare("New".into(), server.another(), 1)?,
-        Subject::prepare(format!("{} segments", options.segments), server, options.segments)?,
+        Subject::prepare("New".into(), 1)?,
+        Subject::prepare(format!("{} segments", options.segments), options.segments)?,
     ];
     rustix::fs::sync();
     for round in 1..=options.rounds {
@@ -60,7 +59,8 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
 }
 
 impl Subject {
-    fn prepare(name: String, bucket: Bucket, segments: u64) -> Result<Self> {
+    fn prepare(name: String, segments: u64) -> Result<Self> {
+        let bucket = Bucket::start();
         let (mut broker, batch) = (bucket.broker(SETTINGS), Batch::new(1, VALUE_BYTES)?);
         broker.listen = broker.address().into();
         let (topic, partition) = filled(&broker, &batch, (segments + 1) * batch.size() as u64)?;

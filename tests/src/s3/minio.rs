@@ -1,9 +1,10 @@
 //! A MinIO server on a temporary directory and a loopback port.
 
-use std::fs;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::{fs, thread};
 
 use tempfile::TempDir;
 
@@ -28,10 +29,28 @@ pub struct Minio {
     pub address: SocketAddr,
     _process: Process,
     _home: TempDir,
+    /// A child dies with the thread that spawned it, so that one lasts as long as this.
+    _parent: Sender<()>,
 }
 
 impl Minio {
-    pub fn start() -> Self {
+    /// The server that other tests are using, or else a new one: a start takes a second of CPU.
+    pub fn shared() -> Arc<Self> {
+        static RUNNING: Mutex<Weak<Minio>> = Mutex::new(Weak::new());
+        let mut running = RUNNING.lock().unwrap();
+        running.upgrade().unwrap_or_else(|| {
+            let ((started, minio), (parent, dropped)) = (channel(), channel());
+            thread::spawn(move || {
+                started.send(Self::start(parent)).unwrap();
+                _ = dropped.recv();
+            });
+            let minio = Arc::new(minio.recv().expect("MinIO starts"));
+            *running = Arc::downgrade(&minio);
+            minio
+        })
+    }
+
+    fn start(parent: Sender<()>) -> Self {
         let (home, mut command) = (TempDir::with_prefix("minio-").unwrap(), command());
         // MinIO takes each folder in its data directory for a bucket.
         fs::create_dir_all(home.path().join("data").join(BUCKET)).unwrap();
@@ -43,7 +62,7 @@ impl Minio {
             TcpStream::connect(address).is_ok()
                 && http::get(&address.to_string(), "/minio/health/cluster").status == 200
         });
-        Self { address, _process: process, _home: home }
+        Self { address, _process: process, _home: home, _parent: parent }
     }
 }
 

@@ -34,14 +34,9 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// An empty bucket on a server of its own, which dies with the calling thread.
+    /// An empty bucket, with a proxy of its own.
     pub fn start() -> Self {
-        Self::on(Arc::new(Minio::start()), unique("cluster").to_string())
-    }
-
-    /// An empty bucket on the same server, with a proxy of its own.
-    pub fn another(&self) -> Self {
-        Self::on(self.minio.clone(), unique("cluster").to_string())
+        Self::on(Minio::shared(), unique("cluster").to_string())
     }
 
     /// The same bucket behind another proxy, for a broker whose requests fare differently.
