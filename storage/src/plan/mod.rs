@@ -16,6 +16,9 @@ pub use relief::{Holding, Relief, relieve};
 /// One manifest commits at most this many segments, and more than one only within these bytes.
 const MAX_UPLOAD_SEGMENTS: usize = 16;
 const MAX_UPLOAD_BYTES: usize = 128 << 20;
+/// An eviction looks over the partition's whole folder. So a backlog leaves the disk in steps of at
+/// least this fraction of it, or else draining it would take time in the square of its length.
+const BACKLOG_STEPS: u64 = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -71,7 +74,11 @@ pub fn plan(
         }
         _ => Moment::MAX,
     });
-    let trimmed = bounds.max(Bounds { start, local_start: evicted });
+    let backlog = if config.tiered { stable.min(active.start).bytes_since(tiered_end) } else { 0 };
+    let can_wait = start.max(condemned) <= bounds.local_start
+        && evicted.bytes_since(bounds.local_start) < backlog / BACKLOG_STEPS;
+    let local_start = if can_wait { bounds.local_start } else { evicted };
+    let trimmed = bounds.max(Bounds { start, local_start });
 
     let tier_lag = if config.tiered { config.tier_max_lag } else { Duration::MAX };
     let compaction_lag = config.compaction.map_or(Duration::MAX, |rules| rules.max_lag);

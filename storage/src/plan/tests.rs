@@ -113,6 +113,18 @@ fn only_what_the_manifest_lists_is_evicted() {
 }
 
 #[test]
+fn a_long_backlog_is_evicted_in_large_steps_unless_the_disk_is_short() {
+    let local_start = |uploaded, condemned| {
+        let mut case = Case::new(None, None);
+        (case.config.tiered, case.config.local_retention.age) = (true, seconds(1));
+        (case.layout.active.start, case.layout.stable) = (mark(130), mark(130));
+        (case.layout.tiered_end, case.layout.condemned) = (mark(uploaded), mark(condemned));
+        case.starts(1000).1
+    };
+    assert_eq!([local_start(1, 0), local_start(2, 0), local_start(1, 1)], [0, 2, 1]);
+}
+
+#[test]
 fn uploads_begin_after_the_manifest_and_end_at_the_last_stable_offset() {
     let mut case = Case::new(None, None);
     (case.layout.tiered_end, case.layout.stable) = (mark(1), mark(2));
