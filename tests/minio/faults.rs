@@ -33,7 +33,12 @@ fn spoil_every_step(bucket: &Bucket, broker: Broker, (fault, work): (Fault, Work
     let mut scene = work.prepare(bucket, &broker);
     let ((report, spoilt), mut tries) = (channel(), HashMap::new());
     bucket.proxy.spoil(move |request| {
-        let tries = tries.entry((request.kind, request.key.clone())).or_insert(0);
+        // A PUT that has failed may be made again under a new name, so those count by folder.
+        let subject = match request.key.rsplit_once('/') {
+            Some((folder, _)) if request.kind == Kind::Put => folder,
+            _ => &request.key,
+        };
+        let tries = tries.entry((request.kind, subject.to_owned())).or_insert(0);
         *tries += 1;
         (*tries <= TRIES).then(|| report.send(request.clone())).map(|_| fault)
     });
