@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use tierlog_billing::terms::Calendar;
 use tierlog_coordinator::groups::Groups;
 use tierlog_coordinator::transactions::Transactions;
-use tierlog_protocol::{NodeId, TopicId};
+use tierlog_protocol::{Moment, NodeId, TopicId};
 use tierlog_settings::Settings;
-use tierlog_storage::Storage;
+use tierlog_storage::{Fault, Log, Storage};
 
-use crate::billing::{Ledger, Meters};
+use crate::audit::{self, Actor, Audit};
+use crate::billing::{Ledger, Meters, Office, Outlook};
 use crate::coordinators::Coordinator;
 use crate::fetch_sessions::FetchSessions;
 use crate::metadata::{Cluster, Decision, Image, Metadata, NewTopic, ProducerIds, controller};
@@ -36,6 +39,9 @@ pub struct Broker {
     pub publisher: Publisher,
     pub meters: Arc<Meters>,
     pub ledger: Ledger,
+    pub office: Office,
+    pub outlook: Mutex<Outlook>,
+    pub audit: Audit,
     pub metrics: Metrics,
 }
 
@@ -58,25 +64,46 @@ impl Broker {
         self.settings.with_dynamic(self.metadata.image().dynamic(self.node))
     }
 
+    /// The log of one of the bookkeeping topics, which have a single partition.
+    pub fn own_log(&self, topic: &str) -> Result<Arc<Log>, Fault> {
+        let catalog = self.partitions.catalog();
+        catalog.by_name(topic).and_then(|it| it.led(0)).cloned().map_err(|_| Fault::Closed)
+    }
+
+    pub fn calendar(&self) -> Calendar {
+        let (now, period) = (self.storage.time().now(), self.cluster.meter_period);
+        Calendar { now, period, closed_through: Moment::MIN }
+    }
+
     /// Changes the metadata, and returns once this broker's partitions reflect the change.
     pub async fn change<T>(
         &self,
         intent: Intent,
+        who: &Actor,
         decide: impl Fn(&Image) -> Decision<T>,
     ) -> Result<T, Refusal> {
         if intent == Intent::Validate {
             return decide(&self.metadata.image()).map(|(_, result)| result);
         }
-        let result = self.metadata.change(decide).await;
+        let audited = |image: &Image| {
+            let (mut writes, result) = decide(image)?;
+            writes.extend(audit::consequences(self, image, &writes, who)?);
+            Ok((writes, result))
+        };
+        let result = self.metadata.change(audited).await;
         self.partitions.refresh(&self.metadata);
         result
     }
 
-    pub async fn create_topic(&self, intent: Intent, new: &NewTopic) -> Result<TopicId, Refusal> {
-        let now = self.storage.time().now();
-        let id = self
-            .change(intent, |image| controller::create_topic(image, new, self.node, now))
-            .await?;
+    pub async fn create_topic(
+        &self,
+        intent: Intent,
+        who: &Actor,
+        new: &NewTopic,
+    ) -> Result<TopicId, Refusal> {
+        let time = self.storage.time();
+        let create = |image: &Image| controller::create_topic(image, new, self.node, time.now());
+        let id = self.change(intent, who, create).await?;
         if intent == Intent::Apply {
             tracing::info!(topic = new.name, %id, partitions = new.partitions, "created a topic");
         }

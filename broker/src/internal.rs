@@ -11,16 +11,22 @@ pub const CONSUMER_OFFSETS: &str = "__consumer_offsets";
 pub const TRANSACTION_STATE: &str = "__transaction_state";
 pub const USAGE: &str = "__usage";
 pub const METER_STATE: &str = "__meter_state";
+pub const INVOICES: &str = "__invoices";
+pub const AUDIT: &str = "__audit";
 
 /// Names that no client may take, since Kafka or Tierlog gives them a meaning.
-const RESERVED: [&str; 3] = ["__cluster_metadata", "__share_group_state", "__audit"];
+const RESERVED: [&str; 2] = ["__cluster_metadata", "__share_group_state"];
 
 const BILLING_SEGMENT_BYTES: u32 = 16 << 20;
-/// Two months of the ledger stay on disk, so that everyday reports do not need the bucket.
-const USAGE_LOCAL_RETENTION_MS: i64 = 62 * 24 * 3_600_000;
+/// Two months of the books stay on disk, so that everyday reports do not need the bucket.
+const BOOKS_LOCAL_RETENTION_MS: i64 = 62 * 24 * 3_600_000;
+
+/// Rows come in a burst at each period's end, and count as complete only in the bucket.
+const BOOKS_TIER_LAG_MS: i64 = 1000;
+const AUDIT_TIER_LAG_MS: i64 = 60_000;
 
 pub fn is_internal(topic: &str) -> bool {
-    [CONSUMER_OFFSETS, TRANSACTION_STATE, USAGE, METER_STATE].contains(&topic)
+    [CONSUMER_OFFSETS, TRANSACTION_STATE, USAGE, METER_STATE, INVOICES, AUDIT].contains(&topic)
 }
 
 pub fn standing(topic: &str) -> Standing {
@@ -39,7 +45,7 @@ pub fn require_users_own(topic: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn topics(settings: &Settings) -> [NewTopic; 4] {
+pub fn topics(settings: &Settings) -> [NewTopic; 6] {
     [
         topic(CONSUMER_OFFSETS, settings.offsets_partitions, settings.offsets_segment_bytes, -1),
         topic(
@@ -48,18 +54,32 @@ pub fn topics(settings: &Settings) -> [NewTopic; 4] {
             settings.transaction_segment_bytes,
             -1,
         ),
-        topic(USAGE, 1, BILLING_SEGMENT_BYTES, USAGE_LOCAL_RETENTION_MS),
         topic(METER_STATE, 1, BILLING_SEGMENT_BYTES, -1),
+        book(USAGE, BOOKS_TIER_LAG_MS),
+        book(INVOICES, BOOKS_TIER_LAG_MS),
+        book(AUDIT, AUDIT_TIER_LAG_MS),
     ]
+}
+
+/// A topic that is kept whole and for ever.
+fn book(name: &str, tier_lag_ms: i64) -> NewTopic {
+    let mut book = topic(name, 1, BILLING_SEGMENT_BYTES, BOOKS_LOCAL_RETENTION_MS);
+    book.overrides.insert("tier.max.lag.ms".into(), tier_lag_ms.to_string());
+    book
 }
 
 /// Spells out each setting whose broker-wide default could cost the topic its data, or cost money.
 fn topic(name: &str, partitions: u32, segment_bytes: u32, local_retention_ms: i64) -> NewTopic {
     let overrides = [
-        // The ledger is kept whole, and the meters trim their own checkpoints.
+        // The books are kept whole, and the meters trim their own checkpoints.
         (
             "cleanup.policy",
-            if [USAGE, METER_STATE].contains(&name) { "delete" } else { "compact" }.into(),
+            if [CONSUMER_OFFSETS, TRANSACTION_STATE].contains(&name) {
+                "compact"
+            } else {
+                "delete"
+            }
+            .into(),
         ),
         ("segment.bytes", segment_bytes.to_string()),
         ("retention.ms", "-1".into()),

@@ -7,6 +7,7 @@
 #![deny(clippy::unwrap_used, clippy::panic)]
 
 mod api;
+mod audit;
 mod billing;
 mod broker;
 #[doc(hidden)]
@@ -19,10 +20,13 @@ mod internal;
 mod metadata;
 mod metrics;
 mod net;
+mod own_records;
 mod partitions;
 mod progress;
 mod reaper;
 mod refusal;
+#[doc(hidden)]
+pub mod rehearsal;
 mod server;
 mod test_broker;
 mod tiering;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tierlog_protocol::TopicId;
 use tokio::sync::watch;
 
-use crate::broker::{Broker, Intent};
+use crate::broker::Broker;
 use crate::metadata::{Image, Tombstone};
 
 const RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -66,9 +66,8 @@ async fn clear_bucket(broker: &Broker, mut off_disk: watch::Receiver<HashSet<Top
 async fn bury(broker: &Broker, id: TopicId) -> anyhow::Result<()> {
     broker.storage.remove_from_bucket(id, broker.meters.own()).await?;
     broker.meters.note_purged(id, broker.storage.time().now());
-    Ok(broker
-        .change(Intent::Apply, |image: &Image| Ok((vec![image.write_tombstone(id, None)], ())))
-        .await?)
+    let forget = |image: &Image| Ok((vec![image.write_tombstone(id, None)], ()));
+    Ok(broker.metadata.change(forget).await?)
 }
 
 /// Returns `false` if there will be no more work.

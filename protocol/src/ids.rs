@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Add;
+use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -119,6 +120,16 @@ pub struct TopicId(pub Uuid);
 impl TopicId {
     pub fn random() -> Self {
         Self(random_id())
+    }
+}
+
+impl FromStr for TopicId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut bytes = [0; 16];
+        let is_whole = URL_SAFE_NO_PAD.decode_slice(text, &mut bytes) == Ok(bytes.len());
+        is_whole.then(|| Self(Uuid::from_bytes(bytes))).ok_or("it is not a topic id")
     }
 }
 

@@ -82,6 +82,21 @@ impl Storage {
     }
 }
 
+impl Log {
+    /// Does all that is due, one thing after another, for a caller that keeps time by itself.
+    pub async fn tend(self: &Arc<Self>) -> Result<(), Fault> {
+        loop {
+            if self.tend_disk().await? {
+                self.tend_bucket().await?;
+            } else if self.wants_compaction() {
+                self.compact().await?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+}
+
 /// Returns the chores that are left.
 async fn tend_disk(log: Arc<Log>) -> Vec<(Arc<Log>, Chore)> {
     match log.tend_disk().await {

@@ -1,5 +1,6 @@
 //! Tests of the `tierlog` binary from outside. They are one program, so that they link once.
 
+mod billing;
 mod durability;
 mod expiry;
 mod hostile;

@@ -15,15 +15,24 @@ fn metadata_creates_nothing_when_the_broker_forbids_it() {
 }
 
 #[test]
-fn internal_topics_refuse_writes_trims_and_deletion() {
+fn internal_topics_refuse_every_change() {
     let broker = Broker::start(&[]);
     let mut client = broker.connect();
-    for name in ["__consumer_offsets", "__transaction_state", "__usage", "__meter_state"] {
+    for name in [
+        "__consumer_offsets",
+        "__transaction_state",
+        "__usage",
+        "__meter_state",
+        "__invoices",
+        "__audit",
+    ] {
         let partition = client.find_topic(name).partition(0);
         assert!(client.describe_topic(&partition.topic.name).unwrap().is_internal, "{name}");
         assert_eq!(client.produce(&partition, &Batch::of(&["a"])), Err(InvalidTopicException));
         let trim = client.trim(&partition, request::LATEST).map(drop);
-        for answer in [trim, client.delete_topic(&partition.topic.name)] {
+        let alter = client.alter_setting(&partition.topic, 0, "retention.ms", "1");
+        let grow = client.grow_topic(&partition.topic.name, 99);
+        for answer in [trim, alter, grow, client.delete_topic(&partition.topic.name)] {
             assert!(answer.is_err_and(|error| !error.is_retriable()), "{name}: {answer:?}");
         }
     }

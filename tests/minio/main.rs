@@ -6,6 +6,7 @@ mod damage;
 mod faults;
 mod gauge;
 mod kills;
+mod ledger;
 mod proxy;
 mod reads;
 mod restore;

@@ -146,6 +146,10 @@ impl Broker {
         http::get(self.http_address(), path)
     }
 
+    pub fn pid(&self) -> u32 {
+        self.running().process.id()
+    }
+
     pub fn address(&self) -> &str {
         &self.running().kafka
     }

@@ -126,6 +126,10 @@ impl Process {
         self.child.try_wait().unwrap().is_some()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&mut self, signal: Signal) {
         assert!(!self.has_ended(), "the process ended by itself:\n{}", self.stderr());
         kill_process(Pid::from_child(&self.child), signal).unwrap();

@@ -72,7 +72,7 @@ pub fn measure(options: &Options) -> Result<Report> {
 pub struct Report(Vec<(String, Vec<f64>)>);
 
 impl Report {
-    fn add(&mut self, measure: &str, value: f64) {
+    pub(crate) fn add(&mut self, measure: &str, value: f64) {
         eprintln!("  {measure}: {value:.2}");
         match self.0.iter_mut().find(|(known, _)| known == measure) {
             Some((_, values)) => values.push(value),

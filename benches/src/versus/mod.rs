@@ -5,7 +5,7 @@
 
 mod broker;
 mod contender;
-mod gauge;
+pub(crate) mod gauge;
 mod options;
 mod programs;
 mod report;

@@ -62,6 +62,8 @@ pub struct Settings {
     pub tier_interval: Duration,
     /// Divides an hour.
     pub meter_period: Duration,
+    pub webhook_url: Option<String>,
+    pub webhook_token_file: Option<PathBuf>,
     pub disk_budget: Option<u64>,
     pub journal_bytes: u64,
     pub remote_cache_bytes: u64,
@@ -125,6 +127,8 @@ impl Settings {
 
             tier_interval: values.duration(TIER_INTERVAL),
             meter_period: meter_period(values)?,
+            webhook_url: values.optional_text(WEBHOOK_URL),
+            webhook_token_file: values.optional_text(WEBHOOK_TOKEN_FILE).map(PathBuf::from),
             disk_budget: values.limit(DISK_BUDGET),
             journal_bytes: values.number(JOURNAL_BYTES) as u64,
             cleaner_buffer_bytes: values.number(CLEANER_BUFFER) as usize,

@@ -33,6 +33,7 @@ pub use dynamic::{Dynamic, check_dynamic_setting};
 pub use error::SettingsError;
 pub use listeners::Listener;
 pub use number::parse_duration;
+pub use properties::read_text;
 pub use shape::Kind;
 pub use sources::Sources;
 pub use topic::{

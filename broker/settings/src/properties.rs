@@ -18,13 +18,18 @@ pub struct SyntaxError {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<Property>, SyntaxError> {
-    let text = decode(bytes).replace('\u{feff}', "").replace("\r\n", "\n");
+    let text = read_text(bytes);
     let property = |(line, text): (usize, String)| {
         let (key, value) = split(&text);
         let unescape = |text| unescape(text).map_err(|reason| SyntaxError { line, reason });
         Ok(Property { line, key: unescape(key)?, value: unescape(value)? })
     };
     logical_lines(&text).into_iter().map(property).collect()
+}
+
+/// A text file as people save it, without byte order marks and with plain line ends.
+pub fn read_text(bytes: &[u8]) -> String {
+    decode(bytes).replace('\u{feff}', "").replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// UTF-16 if it looks so, else UTF-8 if it is valid, else Latin-1 as in Java.

@@ -139,19 +139,24 @@ pub struct Text {
     kind: Kind,
     default: Option<&'static str>,
     form: &'static str,
+    max_chars: usize,
 }
 
 impl Text {
     pub const fn string(form: &'static str) -> Self {
-        Self { kind: Kind::String, default: None, form }
+        Self { kind: Kind::String, default: None, form, max_chars: usize::MAX }
     }
 
     pub const fn list(form: &'static str) -> Self {
-        Self { kind: Kind::List, default: None, form }
+        Self { kind: Kind::List, default: None, form, max_chars: usize::MAX }
     }
 
     pub const fn or(self, default: &'static str) -> Self {
         Self { default: Some(default), ..self }
+    }
+
+    pub const fn at_most(self, max_chars: usize) -> Self {
+        Self { max_chars, ..self }
     }
 }
 
@@ -171,7 +176,8 @@ impl Shape for Text {
             _ => text.to_owned(),
         };
         let missing = text.is_empty() && self.default.is_some();
-        (!missing && !text.contains(char::is_control)).then_some(text)
+        let fits = text.chars().count() <= self.max_chars;
+        (!missing && fits && !text.contains(char::is_control)).then_some(text)
     }
 
     fn expected(&self, _key: &str) -> String {

@@ -223,6 +223,12 @@ rows! { BROKER:
     /// The period of the usage ledger, which must divide an hour; fixed at first start.
     METER_PERIOD "meter.period.ms": Number = Number::long(HOUR).min(100).max(HOUR);
 
+    /// Where usage is posted as CloudEvents, such as OpenMeter's `/api/v1/events`.
+    WEBHOOK_URL "billing.webhook.url": Text = Text::string("an http:// or https:// URL");
+
+    /// A file that holds the webhook's bearer token, and is read before each post.
+    WEBHOOK_TOKEN_FILE "billing.webhook.token.file": Text = Text::string("a path");
+
     /// The most that the data directory may take, apart from a bucket inside it.
     DISK_BUDGET "disk.budget.bytes": Number =
         Number::long(-1).min(16 * MIB).or(&[(-1, "80% of the free space and its own")]);
@@ -313,6 +319,10 @@ rows! { TOPIC:
 
     /// Whether acks=all is answered from the page cache, as Kafka does, and not after a sync.
     WRITE_CACHING "write.caching" ["log.write.caching"]: Switch = Switch { default: false };
+
+    /// Who pays for the topic; when unset, the account with the longest prefix of its name.
+    BILLING_ACCOUNT "billing.account" ["log.billing.account"]: Text =
+        Text::string("a name of up to 128 characters").at_most(128);
 
     /// The largest record batch that a producer may send.
     MAX_MESSAGE_BYTES "max.message.bytes" ["message.max.bytes"]: Number = Number::int(MIB + 12);

@@ -36,6 +36,7 @@ pub struct TopicSettings {
     /// Unchecked, since only the bucket knows its classes.
     pub storage_class: String,
     pub write_caching: bool,
+    pub account: Option<String>,
     pub max_message_bytes: usize,
     /// `None` keeps the producer's.
     pub compression: Option<Codec>,
@@ -77,6 +78,7 @@ impl Settings {
             merges: values.switch(TIER_MERGE),
             storage_class: values.text(STORAGE_CLASS),
             write_caching: values.switch(WRITE_CACHING),
+            account: values.optional_text(BILLING_ACCOUNT),
             max_message_bytes: values.number(MAX_MESSAGE_BYTES) as usize,
             compression: codec(&values.text(COMPRESSION_TYPE)),
             min_insync_replicas: values.number(MIN_INSYNC_REPLICAS) as u32,

@@ -24,7 +24,7 @@ pub async fn handle(call: &Call<'_>, request: AlterConfigsRequest) -> AlterConfi
         let altered = async {
             repeated.refuse(&(kind, name), "resource")?;
             let target = Resource::parse(call.broker, kind, name)?;
-            target.alter(call.broker, intent, |own| replace(target, own, resource)).await
+            target.alter(call, intent, |own| replace(target, own, resource)).await
         };
         let (code, message) = wire::error(&altered.await);
         let answer = AlterConfigsResourceResponse::default()

@@ -8,6 +8,7 @@ use tierlog_settings::{
     check_topic_overrides, check_topic_setting,
 };
 
+use super::Call;
 use crate::broker::{Broker, Intent};
 use crate::internal;
 use crate::metadata::{Image, Scope, controller};
@@ -48,10 +49,11 @@ impl<'a> Resource<'a> {
     /// Changes the resource's own settings through `edit`.
     pub async fn alter(
         self,
-        broker: &Broker,
+        call: &Call<'_>,
         intent: Intent,
         edit: impl Fn(&mut Overrides) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
+        let broker = call.broker;
         let edit = |own: &mut Overrides| edit(own).and_then(|()| check_class(broker, own));
         let decide = |image: &Image| match self {
             Self::Topic(name) => controller::alter_topic(image, name, |topic| {
@@ -67,7 +69,7 @@ impl<'a> Resource<'a> {
                 checked.map_err(|error| Refusal::new(ErrorCode::InvalidConfig, error))
             }),
         };
-        broker.change(intent, decide).await
+        broker.change(intent, &call.actor(), decide).await
     }
 
     /// The resource's own settings from a list that gives all of them.

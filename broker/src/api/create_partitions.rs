@@ -23,7 +23,7 @@ pub async fn handle(call: &Call<'_>, request: CreatePartitionsRequest) -> Create
                 grow(call.broker, image, topic, wanted)
             })
         };
-        let (code, message) = wire::error(&call.broker.change(intent, decide).await);
+        let (code, message) = wire::error(&call.broker.change(intent, &call.actor(), decide).await);
         let answer = CreatePartitionsTopicResult::default().with_name(wanted.name.clone());
         results.push(answer.with_error_code(code).with_error_message(message));
     }

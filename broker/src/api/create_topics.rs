@@ -26,7 +26,7 @@ pub async fn handle(call: &Call<'_>, request: CreateTopicsRequest) -> CreateTopi
         let created = async {
             repeated.refuse(&&topic.name, "topic")?;
             let new = interpret(call.broker, topic)?;
-            Ok((call.broker.create_topic(intent, &new).await?, new))
+            Ok((call.broker.create_topic(intent, &call.actor(), &new).await?, new))
         };
         topics.push(answer(call.broker, created.await).with_name(topic.name.clone()));
     }

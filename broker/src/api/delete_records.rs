@@ -6,9 +6,12 @@ use kafka_protocol::messages::delete_records_response::{
     DeleteRecordsPartitionResult, DeleteRecordsTopicResult,
 };
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
-use tierlog_protocol::{ErrorCode, Offset};
+use serde_json::json;
+use tierlog_protocol::{ErrorCode, Offset, PartitionId};
+use tierlog_storage::Watermarks;
 
 use super::{Call, wire};
+use crate::audit::{Audit, Event};
 use crate::internal;
 use crate::partitions::Catalog;
 use crate::refusal::Refusal;
@@ -20,8 +23,8 @@ pub async fn handle(call: &Call<'_>, request: DeleteRecordsRequest) -> DeleteRec
     let catalog = call.broker.partitions.catalog();
     let mut topics = Vec::new();
     for topic in request.topics {
-        let deletions =
-            stream::iter(topic.partitions).map(|wanted| answer(&catalog, &topic.name, wanted));
+        let deletions = stream::iter(topic.partitions)
+            .map(|wanted| answer(call, &catalog, &topic.name, wanted));
         let partitions = deletions.buffered(PARALLEL_PARTITIONS).collect().await;
         topics.push(
             DeleteRecordsTopicResult::default().with_name(topic.name).with_partitions(partitions),
@@ -31,11 +34,12 @@ pub async fn handle(call: &Call<'_>, request: DeleteRecordsRequest) -> DeleteRec
 }
 
 async fn answer(
+    call: &Call<'_>,
     catalog: &Catalog,
     topic: &str,
     wanted: DeleteRecordsPartition,
 ) -> DeleteRecordsPartitionResult {
-    let start = delete(catalog, topic, &wanted).await;
+    let start = delete(call, catalog, topic, &wanted).await;
     DeleteRecordsPartitionResult::default()
         .with_partition_index(wanted.partition_index)
         .with_error_code(wire::error(&start).0)
@@ -43,6 +47,7 @@ async fn answer(
 }
 
 async fn delete(
+    call: &Call<'_>,
     catalog: &Catalog,
     topic: &str,
     wanted: &DeleteRecordsPartition,
@@ -53,9 +58,29 @@ async fn delete(
     if hosted.settings.compacts && !hosted.settings.deletes {
         return Err(ErrorCode::PolicyViolation.into());
     }
+    let Watermarks { start, high, .. } = log.status()?.watermarks;
     let before = match wanted.offset {
-        HIGH_WATERMARK => log.status()?.watermarks.high,
+        HIGH_WATERMARK => high,
         offset => Offset::new(offset).ok_or(ErrorCode::OffsetOutOfRange)?,
     };
+    if start < before && before <= high {
+        note_request(call, log.id(), topic, before).await;
+    }
     Ok(log.delete_before(before).await?)
+}
+
+/// A full disk must not keep anyone from making room, so a failure is only logged.
+async fn note_request(call: &Call<'_>, id: PartitionId, topic: &str, before: Offset) {
+    let (broker, calendar) = (call.broker, call.broker.calendar());
+    let account = broker.metadata.image().terms.owner(id.topic, topic, calendar.open());
+    let details = json!({
+        "topic": topic, "topic_id": id.topic.to_string(), "partition": id.index,
+        "account": account, "before_offset": before,
+    });
+    let asked = ("records.delete_requested", topic.into(), details);
+    if let Err(error) =
+        Audit::append(broker, &[Event::new(calendar.now, Some(&call.actor()), asked)]).await
+    {
+        tracing::error!(topic, "cannot audit a request to delete records: {error}");
+    }
 }

@@ -51,7 +51,7 @@ async fn delete(call: &Call<'_>, wanted: &DeleteTopicState) -> Result<(String, T
         internal::require_users_own(&topic.name)?;
         Ok((controller::delete_topic(image, topic), (topic.name.to_string(), topic.id)))
     };
-    let (name, id) = call.broker.change(Intent::Apply, decide).await?;
+    let (name, id) = call.broker.change(Intent::Apply, &call.actor(), decide).await?;
     tracing::info!(topic = name, %id, "deleted a topic");
     Ok((name, id))
 }

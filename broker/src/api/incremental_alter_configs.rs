@@ -33,7 +33,7 @@ pub async fn handle(
             repeated.refuse(&(kind, name), "resource")?;
             let target = Resource::parse(call.broker, kind, name)?;
             let edit = |own: &mut Overrides| apply_all(call.broker, target, own, &resource.configs);
-            target.alter(call.broker, intent, edit).await
+            target.alter(call, intent, edit).await
         };
         let (code, message) = wire::error(&altered.await);
         let answer = AlterConfigsResourceResponse::default()

@@ -96,7 +96,7 @@ async fn create(call: &Call<'_>, name: &str, may_create: bool) -> Result<(), Ref
         partitions: settings.num_partitions,
         overrides: Overrides::new(),
     };
-    match call.broker.create_topic(Intent::Apply, &new).await {
+    match call.broker.create_topic(Intent::Apply, &call.actor(), &new).await {
         Err(refusal) if refusal.code != ErrorCode::TopicAlreadyExists => Err(refusal),
         _ => Ok(()),
     }

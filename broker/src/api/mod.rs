@@ -62,6 +62,7 @@ use tierlog_protocol::outbox::EncodeError;
 use tierlog_settings::Address;
 use tokio::time::Instant;
 
+use crate::audit::Actor;
 use crate::broker::Broker;
 use crate::refusal::Refusal;
 pub use api_versions::refuse_handshake;
@@ -106,6 +107,12 @@ pub struct Call<'a> {
     /// A slice of the frame, and not necessarily UTF-8.
     pub client_id: Bytes,
     pub received: Instant,
+}
+
+impl Call<'_> {
+    pub fn actor(&self) -> Actor {
+        Actor::client(self.peer.address, &self.client_id)
+    }
 }
 
 pub enum Admitted<'a> {

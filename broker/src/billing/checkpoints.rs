@@ -7,15 +7,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tierlog_protocol::batch::{Batch, BatchBuilder, Record};
+use tierlog_protocol::batch::Record;
 use tierlog_protocol::{Moment, NodeId};
 use tierlog_storage::format::Format;
 use tierlog_storage::meter::Tally;
 use tierlog_storage::{Fault, Log};
 
-use super::appender::Appender;
 use super::meters::Subject;
 use crate::internal::METER_STATE;
+use crate::own_records::{self, Appender};
 
 const FORMAT: Format = Format { magic: *b"TLMS", version: 1 };
 
@@ -57,8 +57,8 @@ pub struct Checkpoints {
 impl Checkpoints {
     pub async fn recover(log: Arc<Log>, node: NodeId) -> Result<(Self, Recovered), Fault> {
         let (mut recovered, watermarks) = (Recovered::default(), log.status()?.watermarks);
-        let apply = |batch: Batch<'_>| batch.find_map(|record| recovered.apply(record).err());
-        log.find_map(watermarks.start..watermarks.high, apply).await?.map_or(Ok(()), Err)?;
+        let all = watermarks.start..watermarks.high;
+        own_records::for_each(&log, all, |record| recovered.apply(record)).await?;
         Ok((Self { log, node, allowance: 0 }, recovered))
     }
 
@@ -75,20 +75,16 @@ impl Checkpoints {
     ) -> anyhow::Result<()> {
         // If this round fails or is cancelled, its changes are unsaved, and the next must hold all.
         let allowance = std::mem::take(&mut self.allowance);
-        let mut appender = Appender::new(&self.log, now, BatchBuilder::finish);
+        let mut appender = Appender::new(&self.log, now);
         for (subject, tally) in tallies {
             let value = tally.map(|tally| {
                 FORMAT.encode(&Entry::Tally(subject.clone(), Box::new(tally.clone())))
             });
-            appender.push(&subject.to_string(), value.as_deref(), &[]).await?;
+            appender.push(&subject.to_string(), value.as_deref(), &[]);
+            appender.pace().await?;
         }
-        appender
-            .push(
-                &format!("heartbeat/{}", self.node.0),
-                Some(&FORMAT.encode(&Entry::Heartbeat(now))),
-                &[],
-            )
-            .await?;
+        let heartbeat = FORMAT.encode(&Entry::Heartbeat(now));
+        appender.push(&format!("heartbeat/{}", self.node.0), Some(&heartbeat), &[]);
         appender.commit().await?;
 
         self.allowance = match (allowance, appender.first) {

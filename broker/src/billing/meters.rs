@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tierlog_billing::{Account, Row, Terms};
 use tierlog_protocol::{Moment, NodeId, PartitionId, TopicId};
 use tierlog_storage::Storage;
-use tierlog_storage::meter::Meter;
+use tierlog_storage::meter::{Meter, Period};
+
+use crate::internal;
 
 /// What a meter measures.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -19,6 +23,32 @@ pub enum Subject {
     },
     /// The node's time, and the storage and requests that belong to no topic.
     Broker(NodeId),
+}
+
+impl Subject {
+    /// The broker's own topics have no owner.
+    pub fn owner(&self, terms: &Terms, period_start: Moment) -> Option<Account> {
+        let Self::Partition { id, topic } = self else { return None };
+        (!internal::is_internal(topic)).then(|| terms.owner(id.topic, topic, period_start))
+    }
+
+    /// The rows in which `node` reports one period, of this `length`.
+    pub fn rows(
+        &self,
+        node: NodeId,
+        terms: &Terms,
+        length: Duration,
+        period: Period,
+    ) -> impl Iterator<Item = Row> + use<> {
+        let blank = Row::blank(node, period.start, length);
+        match self {
+            Self::Partition { id, topic } => {
+                blank.about(*id, topic.clone(), self.owner(terms, period.start))
+            }
+            Self::Broker(_) => blank,
+        }
+        .fill(period)
+    }
 }
 
 impl fmt::Display for Subject {
@@ -61,10 +91,18 @@ impl Meters {
         own.for_each(|(_, meter)| meter.update(now, |levels| levels.remote = 0));
     }
 
+    /// The bytes in the bucket that belong to none of `partitions`, which are in order.
+    pub fn remote_beside(&self, partitions: &[PartitionId]) -> u64 {
+        let is_listed = |subject: &Subject| matches!(subject, Subject::Partition { id, .. } if partitions.binary_search(id).is_ok());
+        let all = self.all.lock();
+        all.iter().filter(|(it, _)| !is_listed(it)).map(|(_, meter)| meter.levels().remote).sum()
+    }
+
     pub fn forget(&self, subject: &Subject) {
         self.all.lock().remove(subject);
     }
 
+    /// The broker's own comes last.
     pub fn all(&self) -> Vec<(Subject, Meter)> {
         self.all.lock().iter().map(|(subject, meter)| (subject.clone(), meter.clone())).collect()
     }

@@ -1,27 +1,78 @@
-//! How commands reach a broker's HTTP API.
+//! How commands reach the HTTP API: a broker's, or the same routes over a bucket alone.
 
+use std::io::{Read, Write};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use reqwest::{Method, StatusCode, Url};
+use axum::body::Body;
+use axum::http::{self, HeaderMap};
+use futures::TryStreamExt;
+use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tierlog_billing::plan::MAX_FILE_BYTES;
+use tierlog_settings::{Settings, Sources};
+use tierlog_storage::{BucketUrl, SystemClock};
+use tokio::runtime::Runtime;
+use tower::ServiceExt;
 
 use super::Misuse;
 use super::output::Format;
-use crate::http::ErrorBody;
+use crate::billing::Archive;
+use crate::http::{ErrorBody, client_for, over_bucket};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
 const PATIENCE: Duration = Duration::from_secs(300);
 
-/// The flags that every command but `serve` takes.
 #[derive(clap::Args)]
-pub struct Client {
+pub struct Address {
     /// The broker's HTTP address
     #[arg(long, global = true, env = "TIERLOG_URL", default_value = "http://127.0.0.1:9644", value_parser = parse_url)]
     url: Url,
+}
+
+/// The flags of a command that needs a running broker.
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    address: Address,
     #[arg(long, global = true, value_enum, ignore_case = true, default_value_t)]
+    format: Format,
+}
+
+/// The flags of a command that can read the books without one.
+#[derive(clap::Args)]
+pub struct Place {
+    #[command(flatten)]
+    address: Address,
+    /// Read the books in this bucket, with no broker: s3://name/prefix, gs://…, az://… or file:///path
+    #[arg(long, global = true, value_name = "URL")]
+    bucket: Option<String>,
+}
+
+pub struct Client {
     pub format: Format,
+    url: Url,
+    http: reqwest::Client,
+    archive: Option<Archive>,
+    runtime: Runtime,
+}
+
+impl Flags {
+    pub fn connect(self) -> Result<Client> {
+        Place { address: self.address, bucket: None }.connect(self.format)
+    }
+}
+
+impl Place {
+    pub fn connect(self, format: Format) -> Result<Client> {
+        let (url, runtime) = (self.address.url, Runtime::new()?);
+        let http = client_for(&url).connect_timeout(CONNECT_PATIENCE).build()?;
+        let archive = self.bucket.map(|bucket| runtime.block_on(open(&bucket))).transpose()?;
+        Ok(Client { format, url, http, archive, runtime })
+    }
 }
 
 impl Client {
@@ -31,7 +82,7 @@ impl Client {
         path: &str,
         query: &impl Serialize,
     ) -> Result<T> {
-        self.exchange(method, path, query, Some(PATIENCE))
+        self.json(self.request(method, path, query).timeout(PATIENCE))
     }
 
     /// As [`Self::call`], for work that takes as long as it takes.
@@ -41,29 +92,62 @@ impl Client {
         path: &str,
         query: &impl Serialize,
     ) -> Result<T> {
-        self.exchange(method, path, query, None)
+        self.json(self.request(method, path, query))
     }
 
-    fn exchange<T: DeserializeOwned>(
+    pub fn post<T: DeserializeOwned>(
         &self,
-        method: Method,
         path: &str,
         query: &impl Serialize,
-        patience: Option<Duration>,
+        body: Vec<u8>,
     ) -> Result<T> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (status, body) = runtime.block_on(self.send(method, path, query, patience)).map_err(|error| {
-            anyhow!(
-                "cannot reach a broker at {} ({}): start one, or give its HTTP address as --url",
-                self.url,
-                error.root_cause()
-            )
-        })?;
+        self.json(self.request(Method::POST, path, query).body(body).timeout(PATIENCE))
+    }
+
+    /// Copies the answer as it comes, and returns its headers.
+    pub fn download(
+        &self,
+        path: &str,
+        query: &impl Serialize,
+        to: &mut impl Write,
+    ) -> Result<HeaderMap> {
+        self.runtime.block_on(async {
+            let (head, body) =
+                self.send(self.request(Method::GET, path, query)).await?.into_parts();
+            let mut chunks = body.into_data_stream();
+            while let Some(chunk) = chunks.try_next().await.context("the answer was cut short")? {
+                to.write_all(&chunk)?;
+            }
+            Ok(head.headers)
+        })
+    }
+
+    fn request(&self, method: Method, path: &str, query: &impl Serialize) -> RequestBuilder {
+        let root = if self.archive.is_some() { "http://bucket" } else { self.url.as_str() };
+        self.http.request(method, format!("{}{path}", root.trim_end_matches('/'))).query(query)
+    }
+
+    fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let body = self.runtime.block_on(async { whole(self.send(request).await?).await })?;
+        serde_json::from_slice(&body)
+            .with_context(|| format!("{} does not answer as Tierlog does", self.url))
+    }
+
+    /// Returns only a success.
+    async fn send(&self, request: RequestBuilder) -> Result<http::Response<Body>> {
+        let response = match &self.archive {
+            Some(archive) => {
+                let request = http::Request::try_from(request.build()?)?;
+                over_bucket(archive.books.clone()).oneshot(request).await?
+            }
+            None => http::Response::from(request.send().await.map_err(|it| self.unreachable(it))?)
+                .map(Body::new),
+        };
+        let status = response.status();
         if status.is_success() {
-            return serde_json::from_slice(&body)
-                .with_context(|| format!("{} does not answer as Tierlog does", self.url));
+            return Ok(response);
         }
-        match serde_json::from_slice(&body) {
+        match serde_json::from_slice(&whole(response).await?) {
             Ok(ErrorBody { error }) if status == StatusCode::BAD_REQUEST => {
                 Err(Misuse(error).into())
             }
@@ -72,25 +156,40 @@ impl Client {
         }
     }
 
-    async fn send(
-        &self,
-        method: Method,
-        path: &str,
-        query: &impl Serialize,
-        patience: Option<Duration>,
-    ) -> Result<(StatusCode, bytes::Bytes)> {
-        let mut client = reqwest::Client::builder().connect_timeout(CONNECT_PATIENCE);
-        if let Some(patience) = patience {
-            client = client.timeout(patience);
-        }
-        if self.url.scheme() == "http" {
-            // A machine without root certificates can still talk to its own broker.
-            client = client.tls_certs_only([]);
-        }
-        let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
-        let response = client.build()?.request(method, url).query(query).send().await?;
-        Ok((response.status(), response.bytes().await?))
+    fn unreachable(&self, error: reqwest::Error) -> anyhow::Error {
+        anyhow!(
+            "cannot reach a broker at {} ({}): start one, or give its HTTP address as --url",
+            self.url,
+            anyhow!(error).root_cause()
+        )
     }
+}
+
+/// A plan or a price sheet, which `parse` checks so that an error can name the file.
+pub fn read_file<T>(
+    path: &Path,
+    parse: fn(&[u8]) -> Result<T, tierlog_billing::Invalid>,
+) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path)
+        .and_then(|it| it.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.map_err(|error| Misuse(format!("cannot read {}: {error}", path.display())))?;
+    parse(&bytes).map_err(|error| Misuse(format!("{}: {error}", path.display())))?;
+    Ok(bytes)
+}
+
+async fn whole(response: http::Response<Body>) -> Result<bytes::Bytes> {
+    axum::body::to_bytes(response.into_body(), usize::MAX).await.context("the answer was cut short")
+}
+
+/// Settings such as the instance role come from the environment, as they would for a broker.
+async fn open(bucket: &str) -> Result<Archive> {
+    let misuse = |error: &dyn std::fmt::Display| Misuse(error.to_string());
+    let url: BucketUrl = bucket.parse().map_err(|error| misuse(&error))?;
+    let sources = Sources { env: super::serve::environment(), ..Sources::default() };
+    let (settings, _) = Settings::load(&sources).map_err(|error| misuse(&error))?;
+    let opened = Archive::open(&url, &settings, Arc::new(SystemClock::default())).await;
+    opened.with_context(|| format!("cannot read the books in {url}"))
 }
 
 fn parse_url(text: &str) -> Result<Url, String> {

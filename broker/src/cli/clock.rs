@@ -3,7 +3,7 @@
 use anyhow::Result;
 use reqwest::Method;
 
-use super::client::Client;
+use super::client::Flags;
 use super::output::{self, Column};
 use crate::http::ClockStatus;
 
@@ -12,7 +12,7 @@ pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
     #[command(flatten)]
-    client: Client,
+    flags: Flags,
 }
 
 #[derive(clap::Subcommand)]
@@ -27,7 +27,8 @@ const COLUMNS: &[Column<ClockStatus>] = &[
     ("paused", |status| status.paused.to_string()),
 ];
 
-pub fn run(Arguments { action, client }: Arguments) -> Result<()> {
+pub fn run(Arguments { action, flags }: Arguments) -> Result<()> {
+    let client = flags.connect()?;
     let status: ClockStatus = match action {
         None => client.call(Method::GET, "/v1/clock", &())?,
         Some(Action::Confirm) => client.call(Method::POST, "/v1/clock/confirm", &())?,

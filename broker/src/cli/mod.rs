@@ -1,8 +1,12 @@
 //! The command line. It exits with 0 on success, 1 on failure and 2 on misuse.
 
+mod account;
+mod audit;
 mod client;
 mod clock;
+mod invoice;
 mod output;
+mod plan;
 mod serve;
 mod tier;
 mod usage;
@@ -24,8 +28,16 @@ struct Arguments {
 enum Command {
     /// Run a broker
     Serve(serve::Arguments),
-    /// Show what each topic retained, received and served
+    /// Show, explain, export or verify what topics retained, received and served
     Usage(usage::Arguments),
+    /// Say which topics an account owns, and give it a plan and a budget
+    Account(account::Arguments),
+    /// Apply or list the plans that price usage
+    Plan(plan::Arguments),
+    /// Preview, close and show months, add credits, and see each topic's margin
+    Invoice(invoice::Arguments),
+    /// Show who changed what, and which records were removed
+    Audit(audit::Arguments),
     /// Look at, flush, verify or sweep what is in the bucket
     Tier(tier::Arguments),
     /// Show the time that metering follows, or confirm a clock that jumped
@@ -41,6 +53,10 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Usage(arguments) => usage::run(arguments),
+        Command::Account(arguments) => account::run(arguments),
+        Command::Plan(arguments) => plan::run(arguments),
+        Command::Invoice(arguments) => invoice::run(arguments),
+        Command::Audit(arguments) => audit::run(arguments),
         Command::Tier(arguments) => tier::run(arguments),
         Command::Clock(arguments) => clock::run(arguments),
     };
@@ -52,5 +68,9 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     writeln!(std::io::stderr(), "error: {error:#}").ok();
-    ExitCode::from(if error.is::<Misuse>() { 2 } else { 1 })
+    ExitCode::from(if error.is::<Misuse>() || error.is::<tierlog_billing::Invalid>() {
+        2
+    } else {
+        1
+    })
 }

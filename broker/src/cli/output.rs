@@ -5,6 +5,8 @@ use std::io::{Write, stdout};
 use anyhow::Result;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
+use tierlog_billing::csv;
+pub use tierlog_billing::csv::Column;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -14,8 +16,22 @@ pub enum Format {
     Csv,
 }
 
-/// A heading, and how to get a row's cell beneath it.
-pub type Column<T> = (&'static str, fn(&T) -> String);
+/// Prints a list that has the same columns as a table and as CSV.
+pub fn list<T: Serialize>(format: Format, columns: &[Column<T>], rows: &[T]) -> Result<()> {
+    match format {
+        Format::Table => table(columns, rows),
+        Format::Json => json(&rows),
+        Format::Csv => csv(columns, rows),
+    }
+}
+
+pub fn line(text: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(stdout(), "{text}")?)
+}
+
+pub fn bytes(bytes: &[u8]) -> Result<()> {
+    Ok(stdout().write_all(bytes)?)
+}
 
 /// Prints a result that is one row, and one object in JSON.
 pub fn one<T: Serialize>(format: Format, columns: &[Column<T>], row: T) -> Result<()> {
@@ -35,9 +51,15 @@ pub fn table<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(columns.iter().map(|(heading, _)| heading));
     table.add_rows(
-        rows.iter().map(|row| columns.iter().map(|(_, cell)| cell(row)).collect::<Vec<_>>()),
+        rows.iter()
+            .map(|row| columns.iter().map(|(_, cell)| printable(cell(row))).collect::<Vec<_>>()),
     );
-    let is_numeric = |text: String| text.chars().next().is_none_or(|first| first.is_ascii_digit());
+    let is_numeric = |text: String| {
+        text.trim_start_matches(['-', '<'])
+            .chars()
+            .next()
+            .is_none_or(|first| first.is_ascii_digit())
+    };
     for (place, (column, (_, cell))) in table.column_iter_mut().zip(columns).enumerate() {
         column.set_padding((0, 2));
         if place > 0 && rows.iter().map(cell).all(is_numeric) {
@@ -48,15 +70,10 @@ pub fn table<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
 }
 
 pub fn csv<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(columns.iter().map(|(heading, _)| heading))?;
-    for row in rows {
-        writer.write_record(columns.iter().map(|(_, cell)| inert(cell(row))))?;
-    }
-    Ok(stdout().write_all(&writer.into_inner()?)?)
+    bytes(&[csv::heading(columns), csv::rows(columns, rows)].concat())
 }
 
-/// A spreadsheet would run a cell such as `-A1` as a formula. An apostrophe keeps it text.
-fn inert(cell: String) -> String {
-    if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell }
+/// A client's text must not be able to move a terminal's cursor, or to forge a line.
+fn printable(cell: String) -> String {
+    cell.replace(char::is_control, "\u{fffd}")
 }

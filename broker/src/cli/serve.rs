@@ -1,5 +1,6 @@
 //! `tierlog serve`.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
@@ -104,11 +105,16 @@ impl Arguments {
                 .ok_or_else(|| misuse(format!("--set {setting} is not KEY=VALUE")))?;
             flags.push((key.to_owned(), value.to_owned()));
         }
-        let env = std::env::vars_os()
-            .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
         let file = self.file.map(|path| read(&path).map(|bytes| (path, bytes))).transpose()?;
-        Ok(Sources { file, env: env.collect(), flags })
+        Ok(Sources { file, env: environment(), flags })
     }
+}
+
+pub fn environment() -> Vec<(String, String)> {
+    let text = |(key, value): (OsString, OsString)| {
+        Some((key.into_string().ok()?, value.into_string().ok()?))
+    };
+    std::env::vars_os().filter_map(text).collect()
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Misuse> {

@@ -1,5 +1,9 @@
 //! The HTTP API, with health checks and metrics.
 
+mod audit;
+mod extract;
+mod invoices;
+mod terms;
 mod tier;
 mod usage;
 
@@ -7,54 +11,100 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-use axum::extract::{FromRequestParts, Query};
-use axum::http::request::Parts;
+use axum::extract::DefaultBodyLimit;
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tierlog_billing::Invalid;
+use tierlog_billing::text::time;
+use tierlog_storage::Fault;
 use tokio::net::TcpListener;
 
+use crate::audit::{Audit, Event};
+use crate::billing::{BillingError, Books};
 use crate::broker::Broker;
 use crate::metrics;
+pub use audit::AuditParameters;
+use extract::{Parameters, Ready, Who};
+pub use invoices::{BillParameters, CloseParameters, MarginParameters};
+pub use terms::{AccountRequest, AccountView, Applied, ApplyParameters, PlanVersion};
 pub use tier::{FlushParameters, VerifyParameters};
-pub use usage::UsageParameters;
+pub use usage::{COMPLETE_THROUGH, LedgerStatus, UsageParameters};
 
-/// Empty while the broker starts and while it stops.
-type Slot = Arc<ArcSwapOption<Broker>>;
+type Answer<T> = Result<Json<T>, Failure>;
+
+/// What the routes answer from.
+#[derive(Clone)]
+enum Source {
+    /// Empty while the broker starts and while it stops.
+    Broker(Arc<ArcSwapOption<Broker>>),
+    Bucket(Books),
+}
 
 pub struct Http {
     pub address: SocketAddr,
-    slot: Slot,
+    slot: Arc<ArcSwapOption<Broker>>,
 }
 
 impl Http {
     /// Serves on the current runtime, for as long as that lives.
     pub fn serve(listener: TcpListener) -> anyhow::Result<Self> {
-        let (address, slot) = (listener.local_addr()?, Slot::default());
-        let router = Router::new()
-            .route("/healthz", get(async || "ok\n"))
-            .route("/readyz", get(async |_: Ready| "ready\n"))
-            .route("/metrics", get(scrape))
-            .route("/v1/usage", get(usage::get))
-            .route("/v1/tier/status", get(tier::status))
-            .route("/v1/tier/flush", post(tier::flush))
-            .route("/v1/tier/verify", post(tier::verify))
-            .route("/v1/tier/sweep", post(tier::sweep))
-            .route("/v1/clock", get(clock))
-            .route("/v1/clock/confirm", post(confirm_clock))
-            .fallback(not_found)
-            .method_not_allowed_fallback(wrong_method)
-            .with_state(slot.clone());
-        tokio::spawn(axum::serve(listener, router).into_future());
+        let (address, slot) = (listener.local_addr()?, Arc::<ArcSwapOption<Broker>>::default());
+        let routes = routes(Source::Broker(slot.clone()));
+        let service = routes.into_make_service_with_connect_info::<SocketAddr>();
+        tokio::spawn(axum::serve(listener, service).into_future());
         Ok(Self { address, slot })
     }
 
     pub fn set_ready(&self, broker: Option<Arc<Broker>>) {
         self.slot.store(broker);
     }
+}
+
+/// The same routes, for a command to call in its own process. Those that only read the books work.
+pub fn over_bucket(books: Books) -> Router {
+    routes(Source::Bucket(books))
+}
+
+fn routes(source: Source) -> Router {
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(async |_: Ready| "ready\n"))
+        .route("/metrics", get(scrape))
+        .route("/v1/usage", get(usage::report))
+        .route("/v1/usage/status", get(usage::status))
+        .route("/v1/usage/explain", get(usage::explain))
+        .route("/v1/usage/export", get(usage::export))
+        .route("/v1/usage/verify", post(usage::verify))
+        .route("/v1/plans", get(terms::plans).post(terms::apply_plan))
+        .route("/v1/accounts", get(terms::accounts).post(terms::change_account))
+        .route("/v1/invoices", get(invoices::list))
+        .route("/v1/invoices/{month}", get(invoices::show))
+        .route("/v1/invoices/{month}/try", post(invoices::try_plan))
+        .route("/v1/invoices/{month}/margin", get(invoices::margin).post(invoices::margin))
+        .route("/v1/invoices/{month}/close", post(invoices::close))
+        .route("/v1/adjustments", post(invoices::adjust))
+        .route("/v1/audit", get(audit::search))
+        .route("/v1/tier/status", get(tier::status))
+        .route("/v1/tier/flush", post(tier::flush))
+        .route("/v1/tier/verify", post(tier::verify))
+        .route("/v1/tier/sweep", post(tier::sweep))
+        .route("/v1/clock", get(clock))
+        .route("/v1/clock/confirm", post(confirm_clock))
+        .fallback(not_found)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(DefaultBodyLimit::max(extract::MAX_BODY_BYTES))
+        .with_state(source)
+}
+
+/// The start of a client for calls to `url`.
+pub fn client_for(url: &reqwest::Url) -> reqwest::ClientBuilder {
+    let client =
+        reqwest::Client::builder().user_agent(concat!("tierlog/", env!("CARGO_PKG_VERSION")));
+    // A machine without root certificates can still use plain HTTP.
+    if url.scheme() == "http" { client.tls_certs_only([]) } else { client }
 }
 
 /// The body of every error.
@@ -71,30 +121,35 @@ impl IntoResponse for Failure {
     }
 }
 
-/// The broker, once it serves.
-struct Ready(Arc<Broker>);
-
-impl FromRequestParts<Slot> for Ready {
-    type Rejection = Failure;
-
-    async fn from_request_parts(_: &mut Parts, slot: &Slot) -> Result<Self, Failure> {
-        let unready = || {
-            Failure(StatusCode::SERVICE_UNAVAILABLE, "the broker is starting or stopping".into())
+impl From<BillingError> for Failure {
+    fn from(error: BillingError) -> Self {
+        let status = match error {
+            BillingError::Invalid(_) => StatusCode::BAD_REQUEST,
+            BillingError::Missing(_) => StatusCode::NOT_FOUND,
+            BillingError::Premature(_) => StatusCode::CONFLICT,
+            BillingError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        slot.load_full().map(Self).ok_or_else(unready)
+        Self(status, error.to_string())
     }
 }
 
-/// A query string, refused in the shape of every other error.
-struct Parameters<T>(T);
-
-impl<T: DeserializeOwned> FromRequestParts<Slot> for Parameters<T> {
-    type Rejection = Failure;
-
-    async fn from_request_parts(parts: &mut Parts, _: &Slot) -> Result<Self, Failure> {
-        let query = Query::try_from_uri(&parts.uri).map(|Query(parameters)| Self(parameters));
-        query.map_err(|rejection| Failure(StatusCode::BAD_REQUEST, rejection.body_text()))
+impl From<Invalid> for Failure {
+    fn from(invalid: Invalid) -> Self {
+        BillingError::from(invalid).into()
     }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        BillingError::from(fault).into()
+    }
+}
+
+/// A handler is dropped when its caller hangs up. A change to the books must not stop half way.
+async fn to_the_end<T: Send + 'static>(
+    change: impl Future<Output = Result<T, BillingError>> + Send + 'static,
+) -> Result<T, BillingError> {
+    tokio::spawn(change).await.map_err(|error| BillingError::Unavailable(error.to_string()))?
 }
 
 async fn scrape(Ready(broker): Ready) -> Result<impl IntoResponse, Failure> {
@@ -113,7 +168,7 @@ pub struct ClockStatus {
 }
 
 async fn clock(Ready(broker): Ready) -> Json<ClockStatus> {
-    let (time, format) = (broker.storage.time(), crate::billing::format_time);
+    let (time, format) = (broker.storage.time(), time::format);
     Json(ClockStatus {
         metered: format(time.now()),
         clock: format(time.wall()),
@@ -121,13 +176,17 @@ async fn clock(Ready(broker): Ready) -> Json<ClockStatus> {
     })
 }
 
-async fn confirm_clock(ready: Ready) -> Json<ClockStatus> {
-    let time = ready.0.storage.time();
+async fn confirm_clock(ready: Ready, Who(who): Who) -> Answer<ClockStatus> {
+    let (broker, time) = (&ready.0, ready.0.storage.time());
     if time.is_paused() {
+        let (from, to) = (time.now(), time.wall());
+        let details = serde_json::json!({ "from": time::format(from), "to": time::format(to) });
+        let event = Event::new(from, Some(&who), ("clock.confirmed", "clock".into(), details));
+        Audit::append(broker, &[event]).await.map_err(BillingError::from)?;
         time.confirm();
         tracing::info!("an operator confirmed the clock");
     }
-    clock(ready).await
+    Ok(clock(ready).await)
 }
 
 async fn wrong_method(method: Method, uri: Uri) -> Failure {

@@ -8,10 +8,8 @@ use serde::{Deserialize, Serialize};
 use tierlog_protocol::Offset;
 use tierlog_settings::parse_duration;
 
-use super::{Failure, Parameters, Ready};
+use super::{Answer, Failure, Parameters, Ready};
 use crate::tiering::{self, Flushed, PartitionStatus, Selection, Swept, TierError, Verified};
-
-type Answer<T> = Result<Json<T>, Failure>;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

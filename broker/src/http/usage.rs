@@ -1,76 +1,124 @@
-//! `GET /v1/usage`.
+//! `/v1/usage`: reports, status, explanations, exports and verification.
 
 use axum::Json;
-use axum::http::StatusCode;
-use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
+use axum::body::Body;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
+use tierlog_billing::text::time;
+use tierlog_billing::{Explained, Filter, Invalid, UsageRow, invalid};
 use tierlog_protocol::Moment;
 use tierlog_settings::parse_duration;
 
-use super::{Failure, Parameters, Ready};
-use crate::billing::{Query, QueryError, TopicUsage};
+use super::extract::{self, Open, moment, parameter};
+use super::{Answer, Failure, Parameters};
+use crate::billing::{Delivery, ExportFormat, Ledger, Query, Verified};
 
-/// The query string, as people type it.
-#[derive(Debug, Serialize, Deserialize)]
+/// The header in which an export says how far it goes.
+pub const COMPLETE_THROUGH: &str = "tierlog-complete-through";
+
+/// The query string, as people type it. Each route takes its own few.
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct UsageParameters {
     pub from: Option<String>,
     pub to: Option<String>,
+    pub at: Option<String>,
     pub by: Option<String>,
     pub window: Option<String>,
+    pub topic: Option<String>,
+    pub partition: Option<u32>,
+    pub account: Option<String>,
     pub internal: Option<bool>,
+    pub format: Option<String>,
 }
 
-pub(super) async fn get(
-    Ready(broker): Ready,
-    Parameters(parameters): Parameters<UsageParameters>,
-) -> Result<Json<Vec<TopicUsage>>, Failure> {
-    let query = parameters.parse().map_err(|message| Failure(StatusCode::BAD_REQUEST, message))?;
-    broker.ledger.report(query).await.map(Json).map_err(|error| match error {
-        QueryError::Unreadable(_) => Failure(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
-        _ => Failure(StatusCode::BAD_REQUEST, error.to_string()),
-    })
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LedgerStatus {
+    pub period_ms: u64,
+    /// Every row before this time is in the bucket. A topic that has none there used nothing.
+    #[serde(with = "time::option")]
+    pub complete_through: Option<Moment>,
+    pub webhook: Option<Delivery>,
 }
 
 impl UsageParameters {
-    /// The error names the parameter at fault.
-    pub fn parse(&self) -> Result<Query, String> {
-        fn field<T>(
-            name: &str,
-            text: &Option<String>,
-            parse: fn(&str) -> Option<T>,
-            wanted: &str,
-        ) -> Result<Option<T>, String> {
-            let parse = |text: &String| {
-                parse(text.trim())
-                    .ok_or_else(|| format!("{name} is {text:?}, which is not {wanted}"))
-            };
-            text.as_ref().map(parse).transpose()
-        }
-        const TIME: &str =
-            "a time with its zone, such as 2026-11-01T08:00:00Z, or a date such as 2026-11-01";
-        field("by", &self.by, |by| by.eq_ignore_ascii_case("topic").then_some(()), "`topic`")?;
+    /// The error begins with the name of the parameter at fault.
+    pub fn query(&self) -> Result<Query, Invalid> {
+        let (topic, account) = (extract::trimmed(&self.topic), extract::account(&self.account)?);
         Ok(Query {
-            from: field("from", &self.from, parse_time, TIME)?,
-            to: field("to", &self.to, parse_time, TIME)?,
-            window: field("window", &self.window, parse_duration, "a duration such as 24h or 7d")?
-                .unwrap_or_default(),
-            internal: self.internal.unwrap_or(false),
+            from: moment("from", &self.from)?.or(moment("at", &self.at)?),
+            to: moment("to", &self.to)?,
+            window: parameter(
+                "window",
+                &self.window,
+                "a duration such as 24h or 7d",
+                parse_duration,
+            )?,
+            filter: Filter { topic, account, internal: self.internal.unwrap_or(false) },
         })
+    }
+
+    pub fn grouping(&self) -> Result<tierlog_billing::Grouping, Invalid> {
+        self.by.as_deref().unwrap_or("topic").parse()
+    }
+
+    /// Refuses those that would be ignored.
+    fn refuse(&self, foreign: &[&str]) -> Result<(), Invalid> {
+        let given = serde_json::json!(self);
+        match foreign.iter().find(|name| !given[**name].is_null()) {
+            Some(name) => invalid!("{name} has no meaning on this route"),
+            None => Ok(()),
+        }
     }
 }
 
-/// A date means its start in UTC. A time of day without a zone is ambiguous, and is refused.
-fn parse_time(text: &str) -> Option<Moment> {
-    let date = || TimeZone::UTC.to_timestamp(Date::strptime("%Y-%m-%d", text).ok()?.into()).ok();
-    // In a query string, a `+` that was not escaped arrives as a space.
-    let unescaped =
-        || text.rsplit_once(' ').and_then(|(time, zone)| format!("{time}+{zone}").parse().ok());
-    text.parse()
-        .ok()
-        .or_else(unescaped)
-        .or_else(date)
-        .map(|time: Timestamp| Moment::from_millis(time.as_millisecond()))
+pub(super) async fn report(
+    Open(books, _): Open,
+    Parameters(parameters): Parameters<UsageParameters>,
+) -> Answer<Vec<UsageRow>> {
+    parameters.refuse(&["at", "partition", "format"])?;
+    Ok(Json(books.report(parameters.query()?, parameters.grouping()?).await?))
+}
+
+pub(super) async fn status(Open(books, broker): Open) -> Answer<LedgerStatus> {
+    Ok(Json(LedgerStatus {
+        period_ms: books.cluster.meter_period.as_millis() as u64,
+        complete_through: books.complete_through().await?,
+        webhook: broker.and_then(|broker| broker.outlook.lock().webhook.clone()),
+    }))
+}
+
+pub(super) async fn explain(
+    Open(books, _): Open,
+    Parameters(parameters): Parameters<UsageParameters>,
+) -> Answer<Vec<Explained>> {
+    parameters.refuse(&["from", "to", "by", "account", "internal", "format"])?;
+    if parameters.topic.is_none() {
+        invalid!("topic is missing");
+    }
+    Ok(Json(books.explain(parameters.query()?, parameters.partition).await?))
+}
+
+pub(super) async fn export(
+    Open(books, _): Open,
+    Parameters(parameters): Parameters<UsageParameters>,
+) -> Result<Response, Failure> {
+    parameters.refuse(&["at", "by", "partition"])?;
+    let parse = |text: &str| ExportFormat::from_str(text, true).ok();
+    let format =
+        parameter("format", &parameters.format, "csv, jsonl, cloudevents or focus", parse)?;
+    let format = format.unwrap_or_default();
+    let (complete_through, chunks) = books.export(parameters.query()?, format).await?;
+    let mark = complete_through.map(|through| [(COMPLETE_THROUGH, time::format(through))]);
+    Ok(([(header::CONTENT_TYPE, format.content_type())], mark, Body::from_stream(chunks))
+        .into_response())
+}
+
+pub(super) async fn verify(Open(books, broker): Open) -> Answer<Verified> {
+    if let Some(broker) = broker {
+        Ledger::keep(&broker).await;
+    }
+    Ok(Json(books.verify().await?))
 }

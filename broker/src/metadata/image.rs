@@ -8,6 +8,8 @@
 //! | `settings/<node id>`, `settings/all` | the [`Overrides`] of one broker, or of all |
 //! | `settings/groups/<group id>` | the [`Overrides`] of one group |
 //! | `producer-ids`          | the first id that no broker has reserved |
+//! | `terms/...`             | the [`Terms`] of billing, as JSON |
+//! | `documents/...`         | each [`super::Document`], as JSON |
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,6 +17,8 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tierlog_billing::Terms;
+use tierlog_billing::terms::Edit;
 use tierlog_protocol::{ClusterId, Generation, LeaderEpoch, Moment, NodeId, TopicId};
 use tierlog_settings::{Dynamic, Overrides};
 use tierlog_storage::Fault;
@@ -22,7 +26,7 @@ use tierlog_storage::format::Format;
 
 use super::store::{Event, Revision, Update, Write};
 
-const FORMAT: Format = Format { magic: *b"TLMD", version: 1 };
+pub(super) const FORMAT: Format = Format { magic: *b"TLMD", version: 1 };
 const SNAPSHOT: Format = Format { magic: *b"TLSN", version: 1 };
 const CLUSTER: &str = "cluster";
 const TOPICS: &str = "topics";
@@ -30,6 +34,8 @@ const TOMBSTONES: &str = "tombstones";
 const SETTINGS: &str = "settings";
 const GROUP_SCOPE: &str = "groups/";
 const PRODUCER_IDS: &str = "producer-ids";
+const TERMS: &str = "terms";
+pub(super) const DOCUMENTS: &str = "documents";
 
 /// What is fixed at the first start, or at a restore.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -86,12 +92,13 @@ type Versioned<T> = (Revision, T);
 pub struct Image {
     pub revision: Revision,
     pub cluster: Option<Cluster>,
+    pub terms: Arc<Terms>,
     topics: BTreeMap<Arc<str>, Versioned<Arc<Topic>>>,
     tombstones: BTreeMap<String, Versioned<Tombstone>>,
     settings: BTreeMap<String, Versioned<Overrides>>,
     producer_ids: Versioned<i64>,
     /// Every key as it is stored.
-    stored: BTreeMap<Arc<str>, Versioned<Arc<[u8]>>>,
+    pub(super) stored: BTreeMap<Arc<str>, Versioned<Arc<[u8]>>>,
 }
 
 impl Image {
@@ -138,6 +145,12 @@ impl Image {
                 (TOMBSTONES, id) => assign(&mut self.tombstones, id.into(), decode(event)?),
                 (SETTINGS, scope) => assign(&mut self.settings, scope.into(), decode(event)?),
                 (PRODUCER_IDS, _) => self.producer_ids = decode(event)?.unwrap_or_default(),
+                (TERMS, key) => {
+                    let json = decode::<String>(event)?.map(|(_, json)| json);
+                    let applied = Arc::make_mut(&mut self.terms).apply(key, json.as_deref());
+                    applied.map_err(|cause| Fault::damaged(&event.key, cause))?;
+                }
+                (DOCUMENTS, _) => {}
                 _ => {
                     return Err(Fault::damaged(
                         "the metadata",
@@ -148,6 +161,22 @@ impl Image {
         }
         self.revision = update.revision;
         Ok(())
+    }
+
+    /// The image as it will be once `writes` are committed.
+    pub fn after(&self, writes: &[Write]) -> Result<Self, Fault> {
+        let (mut image, revision) = (self.clone(), Revision(self.revision.0 + 1));
+        let event = |it: &Write| Event { key: it.key.clone(), revision, value: it.value.clone() };
+        image.apply(Update { revision, events: writes.iter().map(event).collect() }).map(|()| image)
+    }
+
+    pub fn from_snapshot(snapshot: &[u8], place: &str) -> Result<Self, Fault> {
+        Self::default().after(&Self::write_snapshot(snapshot, place)?)
+    }
+
+    /// The name of the topic that `write` is about, if it is about one.
+    pub fn topic_written(write: &Write) -> Option<&str> {
+        write.key.strip_prefix(TOPICS)?.strip_prefix('/')
     }
 
     /// Every key and value, for the bucket.
@@ -183,6 +212,15 @@ impl Image {
         let name = scope.name();
         let expected = self.settings.get(&name).map(|found| found.0);
         write(format!("{SETTINGS}/{name}"), expected, Some(settings).filter(|it| !it.is_empty()))
+    }
+
+    pub fn write_term(&self, Edit { key, json }: Edit) -> Write {
+        self.write_json(format!("{TERMS}/{key}"), json)
+    }
+
+    pub(super) fn write_json(&self, key: String, json: Option<String>) -> Write {
+        let expected = self.stored.get(key.as_str()).map(|found| found.0);
+        write(key, expected, json.as_ref())
     }
 
     pub fn write_next_producer_id(&self, next: i64) -> Write {

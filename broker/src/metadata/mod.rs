@@ -1,6 +1,7 @@
 //! The cluster's metadata: a store, and an image of it that follows its watch.
 
 pub mod controller;
+mod documents;
 mod embedded;
 mod image;
 mod producer_ids;
@@ -15,11 +16,12 @@ use tokio::sync::{Mutex, watch};
 
 use crate::refusal::Refusal;
 pub use controller::{Decision, NewTopic};
+pub use documents::Document;
 pub use embedded::Embedded;
 pub use image::{Cluster, Image, Partition, Scope, Tombstone, Topic};
 pub use producer_ids::ProducerIds;
-pub use store::Revision;
-use store::{MAX_BYTES, MAX_WRITES, MetadataStore, StoreError, Update, Write};
+use store::{MAX_BYTES, MAX_WRITES, MetadataStore, StoreError, Update};
+pub use store::{Revision, Write};
 
 #[derive(Debug)]
 pub struct Metadata {
@@ -41,6 +43,12 @@ impl Metadata {
 
     pub fn image(&self) -> Arc<Image> {
         self.image.borrow().clone()
+    }
+
+    /// The image, once any change that is under way has been made.
+    pub async fn settled(&self) -> Arc<Image> {
+        let _turn = self.changing.lock().await;
+        self.image()
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Image>> {

@@ -1,5 +1,6 @@
 //! Prometheus metrics. No label comes from a client, so their number is bounded.
 
+mod books;
 mod sample;
 
 use std::time::Duration;

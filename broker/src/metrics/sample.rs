@@ -18,10 +18,11 @@ pub fn take(broker: &Broker) -> Result<Registry> {
     sample.fetch_sessions(broker)?;
     sample.groups(broker)?;
     sample.transactions(broker)?;
+    sample.books(broker.outlook.lock().clone())?;
     Ok(sample.0)
 }
 
-struct Sample(Registry);
+pub(super) struct Sample(pub Registry);
 
 impl Sample {
     fn partitions(&self, broker: &Broker) -> Result<()> {
@@ -159,13 +160,13 @@ impl Sample {
     }
 
     /// Each row is a name, its help and its value.
-    fn gauges(&self, rows: &[(&str, &str, f64)]) -> Result<()> {
+    pub fn gauges(&self, rows: &[(&str, &str, f64)]) -> Result<()> {
         rows.iter().try_for_each(|&(name, help, value)| {
             register(&self.0, Gauge::new(name, help)).map(|gauge| gauge.set(value))
         })
     }
 
-    fn totals(&self, rows: &[(&str, &str, u64)]) -> Result<()> {
+    pub fn totals(&self, rows: &[(&str, &str, u64)]) -> Result<()> {
         rows.iter().try_for_each(|&(name, help, value)| {
             register(&self.0, IntCounter::new(name, help)).map(|total| total.inc_by(value))
         })

@@ -10,10 +10,11 @@ use tierlog_storage::{Clock, Options, OsDisk, Storage, Workers};
 use tokio::runtime::Handle;
 
 use super::{bucket, restore};
+use crate::audit::Actor;
 use crate::billing::{Ledger, Meters};
-use crate::broker::Broker;
+use crate::broker::{Broker, Intent};
 use crate::coordinators::{groups, transactions};
-use crate::data_dir::{DataDir, METADATA_FILE};
+use crate::data_dir::{DataDir, METADATA_FILE, Origin};
 use crate::fetch_sessions::FetchSessions;
 use crate::internal;
 use crate::metadata::{Cluster, Embedded, Metadata, ProducerIds, controller};
@@ -69,7 +70,8 @@ pub async fn boot(
     let meters = Arc::new(Meters::new(node, &storage));
     let partitions = Partitions::new(settings.clone(), storage.clone(), meters.clone());
     partitions.refresh(&metadata);
-    let ledger = Ledger::recover(cluster, &partitions.catalog(), &storage, meters.clone()).await?;
+    let origin = if is_restoring { Origin::Restore } else { Origin::New };
+    let ledger = Ledger::recover(cluster, origin, &partitions.catalog(), &storage, &meters).await?;
     meters.own().update(storage.time().now(), |levels| {
         (levels.exists, levels.local) = (true, storage.journal_bytes())
     });
@@ -99,7 +101,12 @@ pub async fn boot(
         ledger,
         metrics,
         publisher: Publisher::default(),
+        office: Default::default(),
+        outlook: Default::default(),
+        audit: Default::default(),
     };
+    // Any default that this start has changed is audited like a change that a client made.
+    broker.change(Intent::Apply, &Actor::broker(), |_| Ok((Vec::new(), ()))).await?;
     if is_restoring {
         restore::reconcile(&broker).await?;
         dir.remember(home)?;

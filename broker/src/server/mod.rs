@@ -17,6 +17,8 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::audit::Audit;
+use crate::billing::{self, Ledger, Webhook};
 use crate::broker::Broker;
 use crate::data_dir::{DataDir, Origin};
 use crate::http::Http;
@@ -49,6 +51,7 @@ pub struct Server {
 impl Server {
     /// Blocks until the broker serves.
     pub fn start(settings: Settings, origin: Origin, clock: Arc<dyn Clock>) -> Result<Self> {
+        let webhook = Webhook::configured(&settings)?;
         let mut dir = DataDir::open(&settings.data_dir, NodeId(settings.node_id), origin)?;
         let requests =
             runtime("requests", std::thread::available_parallelism().map_or(1, usize::from))?;
@@ -71,8 +74,12 @@ impl Server {
         chores.spawn_on(Publisher::run(broker.clone()), background.handle());
         chores.spawn_on(reaper::run(broker.clone()), background.handle());
         chores.spawn_on(coordinators::run(broker.clone()), background.handle());
-        let keeper = broker.clone();
-        chores.spawn_on(async move { keeper.ledger.run().await }, background.handle());
+        chores.spawn_on(Ledger::run(broker.clone()), background.handle());
+        chores.spawn_on(Audit::run(broker.clone()), background.handle());
+        chores.spawn_on(billing::watch(broker.clone()), background.handle());
+        if let Some(webhook) = webhook {
+            chores.spawn_on(webhook.run(broker.clone()), background.handle());
+        }
 
         let (stopping, connections) = (CancellationToken::new(), TaskTracker::new());
         let gate = Arc::new(Gate::new(broker.clone(), stopping.clone(), connections.clone()));
@@ -129,7 +136,7 @@ impl Server {
             tokio::time::timeout(STOP_PATIENCE, self.connections.wait()).await.ok();
             self.chores.shutdown().await;
             if served.is_ok() {
-                tokio::time::timeout(STOP_PATIENCE, self.broker.ledger.keep()).await.ok();
+                tokio::time::timeout(STOP_PATIENCE, Ledger::keep(&self.broker)).await.ok();
             }
         });
         self.requests.shutdown_timeout(STOP_PATIENCE);

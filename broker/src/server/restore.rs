@@ -11,6 +11,7 @@ use tierlog_protocol::NodeId;
 use tierlog_storage::meter::Meter;
 use tierlog_storage::{Bucket, Marker, MarkerError, Storage};
 
+use crate::billing::Ledger;
 use crate::broker::Broker;
 use crate::metadata::{Image, Metadata, controller};
 use crate::progress;
@@ -77,6 +78,8 @@ pub async fn reconcile(broker: &Broker) -> Result<()> {
 
     Publisher::publish(broker).await?;
     broker.storage.bucket().set_patience(Duration::ZERO);
+    // The next start goes by the checkpoints alone.
+    Ledger::round(broker).await?;
     let storage = broker.storage.clone();
     tokio::task::spawn_blocking(move || storage.sync()).await??;
     tracing::info!(

@@ -8,6 +8,8 @@ use tierlog_storage::{Fault, Goal, Log};
 use tokio::time::{Instant, sleep};
 
 use super::{PartitionStatus, TierError};
+use crate::audit::Audit;
+use crate::billing::Ledger;
 use crate::broker::Broker;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -20,11 +22,27 @@ pub struct Flushed {
 }
 
 pub async fn flush(broker: &Broker, patience: Duration) -> Result<Flushed, TierError> {
-    let began = Instant::now();
-    broker.ledger.keep().await;
-    let catalog = broker.partitions.catalog();
-    let logs: Vec<_> = catalog.logs().cloned().collect();
-    let (partitions, begin) = (logs.len(), |log: Arc<Log>| (log.begin_flush(), log));
+    Audit::move_notices(broker).await.map_err(|error| TierError::Unavailable(error.to_string()))?;
+    Ledger::keep(broker).await;
+    let logs: Vec<_> = broker.partitions.catalog().logs().cloned().collect();
+    let partitions = logs.len();
+    flush_logs(broker, logs, patience).await?;
+
+    let statuses = super::status(broker, &Default::default())?.into_iter();
+    let skipped = statuses.filter(|status| status.state == PartitionStatus::DISABLED);
+    let mut skipped_topics: Vec<_> = skipped.map(|status| status.topic).collect();
+    skipped_topics.dedup();
+    Ok(Flushed { partitions, skipped_topics })
+}
+
+/// Flushes these logs, and the metadata.
+pub async fn flush_logs(
+    broker: &Broker,
+    logs: Vec<Arc<Log>>,
+    patience: Duration,
+) -> Result<(), TierError> {
+    let (began, revision) = (Instant::now(), broker.metadata.image().revision);
+    let begin = |log: Arc<Log>| (log.begin_flush(), log);
     let waiting = tokio::task::spawn_blocking(move || logs.into_iter().map(begin).collect());
     let mut waiting: Vec<_> =
         waiting.await.map_err(|error| TierError::Unavailable(error.to_string()))?;
@@ -38,7 +56,7 @@ pub async fn flush(broker: &Broker, patience: Duration) -> Result<Flushed, TierE
                 false
             }
         });
-        if waiting.is_empty() && broker.publisher.has(catalog.image.revision) {
+        if waiting.is_empty() && broker.publisher.has(revision) {
             break;
         }
         if began.elapsed() >= patience {
@@ -52,12 +70,7 @@ pub async fn flush(broker: &Broker, patience: Duration) -> Result<Flushed, TierE
         let count = offline.len();
         return Err(TierError::Unavailable(format!("all but {count} are flushed: {first}")));
     }
-
-    let statuses = super::status(broker, &Default::default())?.into_iter();
-    let skipped = statuses.filter(|status| status.state == PartitionStatus::DISABLED);
-    let mut skipped_topics: Vec<_> = skipped.map(|status| status.topic).collect();
-    skipped_topics.dedup();
-    Ok(Flushed { partitions, skipped_topics })
+    Ok(())
 }
 
 /// A topic that was deleted meanwhile has nothing left to flush.

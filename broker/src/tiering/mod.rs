@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tierlog_storage::Log;
 
 use crate::partitions::{Catalog, Hosted};
-pub use flush::{Flushed, flush};
+pub use flush::{Flushed, flush, flush_logs};
 pub use publisher::Publisher;
 pub use status::{PartitionStatus, status};
 pub use verify::{Swept, Verified, sweep, verify};

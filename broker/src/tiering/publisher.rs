@@ -56,7 +56,9 @@ impl Publisher {
         let (image, bucket) = (&catalog.image, broker.storage.bucket());
         if !publisher.has(image.revision) {
             let snapshot = image.snapshot().into();
-            bucket.put_snapshot(image.revision.0, snapshot, broker.meters.own()).await?;
+            let meter = broker.meters.own();
+            let stored = bucket.put_snapshot(image.revision.0, snapshot, meter).await?;
+            meter.update(broker.storage.time().now(), |levels| levels.remote = stored);
             catalog.logs().for_each(|log| log.announce());
             publisher.revision.send_replace(image.revision);
         }

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use tierlog_storage::{Backlog, Hold, Log};
 
 use super::{Selection, TierError};
-use crate::billing::format_time;
 use crate::broker::Broker;
 use crate::partitions::Hosted;
+use tierlog_billing::text::time;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PartitionStatus {
@@ -57,7 +57,7 @@ fn explain(broker: &Broker, hold: &Hold) -> (&'static str, String) {
     match hold {
         Hold::Disabled => (PartitionStatus::DISABLED, "remote.storage.enable is false".into()),
         Hold::Filling(until) => {
-            ("filling", format!("its segment is sealed when full, or at {}", format_time(*until)))
+            ("filling", format!("its segment is sealed when full, or at {}", time::format(*until)))
         }
         Hold::Transaction(offset) => {
             ("transaction", format!("the transaction at offset {offset} is still open"))

@@ -44,10 +44,12 @@ pub async fn verify(
     };
     let sentences = |damage: Vec<Fault>| damage.iter().map(Fault::to_string).collect();
     let verified = match from {
-        None => log.inventory().await.map(|Inventory { objects, bytes, damage, orphans }| {
-            let (damage, next) = (sentences(damage), Some(0));
-            Verified { objects, bytes, orphans, damage, next, checked_bytes: 0 }
-        }),
+        None => {
+            log.inventory().await.map(|Inventory { objects, bytes, damage, orphans, .. }| {
+                let (damage, next) = (sentences(damage), Some(0));
+                Verified { objects, bytes, orphans, damage, next, checked_bytes: 0 }
+            })
+        }
         Some(from) => {
             log.check_objects(from, STRETCH_BYTES).await.map(|Checked { bytes, damage, next }| {
                 let (damage, next) = (sentences(damage), next.map(Offset::get));

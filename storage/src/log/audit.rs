@@ -23,6 +23,9 @@ pub struct Inventory {
     pub damage: Vec<Fault>,
     /// The keys of the objects that nothing names, left by a broker that died in mid-upload.
     pub orphans: Vec<String>,
+    /// The bytes of all that was listed, and those that the log's meter counts.
+    pub listed_bytes: u64,
+    pub metered_bytes: u64,
 }
 
 /// What reading a stretch of a partition's objects shows.
@@ -118,7 +121,8 @@ impl Log {
         let mut listed: HashMap<_, _> =
             self.shared.bucket.list(&prefix, &self.meter).await?.into_iter().collect();
 
-        let mut inventory = Inventory::default();
+        let (listed_bytes, metered_bytes) = (listed.values().sum(), self.meter.levels().remote);
+        let mut inventory = Inventory { listed_bytes, metered_bytes, ..Inventory::default() };
         for object in manifest.objects() {
             let key = object.key(self.id);
             (inventory.objects, inventory.bytes) =

@@ -16,6 +16,7 @@ use super::{Flush, Log, State};
 use crate::cleaner::{self, Keys, Outcomes, Round, Sieve};
 use crate::disk::Open;
 use crate::fault::{Fault, blocking};
+use crate::meter::{Reason, Removal};
 use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX};
 use crate::segment::{Sealed, Summary};
 use crate::store::Shared;
@@ -114,7 +115,15 @@ impl Log {
     /// Returns `false` if the log has changed too much since it started at `start`.
     async fn replace(self: &Arc<Self>, draft: Draft, start: Offset) -> Result<bool, Fault> {
         let _reshaping = self.reshaping.lock().await;
-        let removed = bytes_of(&draft.replaces).saturating_sub(draft.sidecar.summary.size() as u64);
+        let summary = draft.sidecar.summary;
+        let removal = Removal {
+            at: self.shared.time.now(),
+            reason: Reason::Compaction,
+            start: summary.base(),
+            end: summary.end.offset,
+            records: draft.dropped,
+            bytes: bytes_of(&draft.replaces).saturating_sub(summary.size() as u64),
+        };
         let (log, tier) = (self.clone(), self.state.lock().tier_of(&draft.replaces, start));
         match tier {
             None => return Ok(false),
@@ -133,12 +142,15 @@ impl Log {
                 self.collect(owned).await?;
             }
         }
-        self.shared.stats.compacted_bytes.add(removed);
+        self.shared.stats.compacted_bytes.add(removal.bytes);
+        if removal.records > 0 {
+            self.meter.removed(removal);
+        }
         Ok(true)
     }
 
     /// The new name says which segments it replaces, so a crash leaves them or it, never a mix.
-    fn swap(&self, Draft { replaces, mut sidecar, file }: Draft) -> Result<(), Fault> {
+    fn swap(&self, Draft { replaces, mut sidecar, file, .. }: Draft) -> Result<(), Fault> {
         file.sync()?;
         let _maintaining = self.maintaining.lock();
         drop(self.writable()?);

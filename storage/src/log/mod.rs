@@ -142,6 +142,8 @@ struct State {
     announced: bool,
     /// A start that a flush wants in the manifest.
     flushed_start: Mark,
+    /// The last start that a caller asked for, as opposed to retention.
+    requested_start: Offset,
     /// The objects before this include a damaged one.
     mergeable_from: Offset,
     /// Why the last round in the bucket failed.
@@ -179,6 +181,7 @@ impl State {
             tiered_end: Mark::default(),
             announced: false,
             flushed_start: Mark::default(),
+            requested_start: Offset::ZERO,
             mergeable_from: Offset::ZERO,
             trouble: None,
             footprint: 0,
@@ -219,10 +222,15 @@ impl State {
         self.sealed.range(passed..).map(|sealed| sealed.summary)
     }
 
+    fn retained_bytes(&self) -> u64 {
+        self.high_watermark.bytes_since(self.bounds.start).saturating_add_signed(-self.saved.0)
+    }
+
     fn fill_in(&self, levels: &mut Levels) {
+        levels.compacted = self.config.compaction.is_some();
+        levels.offsets = Some((self.bounds.start.offset, self.high_watermark.offset));
         levels.appended = self.high_watermark.bytes;
-        levels.retained =
-            self.high_watermark.bytes_since(self.bounds.start).saturating_add_signed(-self.saved.0);
+        levels.retained = self.retained_bytes();
         levels.local = self
             .high_watermark
             .bytes_since(self.bounds.local_start)
@@ -276,8 +284,9 @@ impl Log {
     /// not changed by `unchanged_until`. Call this before anything else changes the log.
     pub fn resume_meter(&self, saved: Option<Tally>, unchanged_until: Moment) {
         let state = self.state.lock();
-        let last_append =
-            state.local().map(|segment| segment.last_append).max().unwrap_or(Moment::MIN);
+        let uploaded = state.manifest.as_ref().and_then(|it| it.last()).map(|it| &it.summary);
+        let appends = state.local().chain(uploaded).map(|segment| segment.last_append);
+        let last_append = appends.max().unwrap_or(Moment::MIN);
         self.meter.resume(saved, |tally| {
             let mut levels = tally.levels();
             // An offline log's marks are only the last checkpoint's, which the meter is ahead of.
@@ -318,14 +327,18 @@ impl Log {
         let mut state = self.state.lock();
         state.halted = Some(Fault::Closed);
         state.wake();
-        self.meter.update(self.shared.time.now(), Levels::end);
+        self.meter.end(self.shared.time.now());
     }
 
     pub(crate) fn configure(&self, config: Arc<LogConfig>, epoch: LeaderEpoch) {
         let mut state = self.state.lock();
         let end = state.end().offset;
         state.history.epochs.begin(epoch, end);
+        let changes_policy = state.config.compaction.is_some() != config.compaction.is_some();
         (state.config, state.epoch) = (config, epoch);
+        if changes_policy {
+            self.update_meter(&state, self.shared.time.now());
+        }
         self.tend_at(Moment::MIN);
     }
 
@@ -355,7 +368,7 @@ impl Log {
 
     fn update_meter(&self, state: &State, now: Moment) {
         if !matches!(state.halted, Some(Fault::Closed)) {
-            self.meter.update(now, |levels| state.fill_in(levels));
+            self.meter.update_for(state.reason_for_start(), now, |levels| state.fill_in(levels));
         }
     }
 

@@ -11,7 +11,7 @@ use crate::mark::{Bounds, Mark};
 use crate::segment::Active;
 use crate::segment::files::SIDECAR_SUFFIX;
 use crate::segment::sidecar::Sidecar;
-use crate::tier::manifest_store;
+use crate::tier::{Manifest, manifest_store};
 
 impl Log {
     /// Call on a new log, before anything else uses it. The bucket must have been taken over.
@@ -21,10 +21,7 @@ impl Log {
             Some(&last) => Some(self.source(last).footer().await?.sidecar.clone()),
             None => None,
         };
-        let end = manifest.end().unwrap_or_default().max(manifest.start());
-        let (log, bounds) = (self.clone(), Bounds { start: manifest.start(), local_start: end });
-        let aborts = blocking(move || log.resume_at(bounds, sidecar)).await?;
-        self.install(manifest).await?;
+        let (end, aborts) = self.adopt(manifest, sidecar).await?;
 
         // The old broker may yet commit manifests, which from now on are outranked.
         let owned = self.commit(&mut *self.uploader.lock().await, Vec::new()).await?;
@@ -34,6 +31,25 @@ impl Log {
         }
         let log = self.clone();
         blocking(move || log.end_transactions(end, &aborts)).await
+    }
+
+    /// Makes a log that is only read a view of what the bucket now holds. It changes no object.
+    pub async fn view_bucket(self: &Arc<Self>) -> Result<(), Fault> {
+        let manifest = manifest_store::download(&self.shared.bucket, self.id, &self.meter).await?;
+        self.adopt(manifest, None).await.map(drop)
+    }
+
+    /// Returns the log's end, and the aborts in `last`.
+    async fn adopt(
+        self: &Arc<Self>,
+        manifest: Manifest,
+        last: Option<Sidecar>,
+    ) -> Result<(Mark, Aborts), Fault> {
+        let end = manifest.end().unwrap_or_default().max(manifest.start());
+        let (log, bounds) = (self.clone(), Bounds { start: manifest.start(), local_start: end });
+        let aborts = blocking(move || log.resume_at(bounds, last)).await?;
+        self.install(manifest).await?;
+        Ok((end, aborts))
     }
 
     /// Makes the log one whose segments have all been evicted. Returns the last one's aborts.

@@ -24,6 +24,8 @@ pub(super) struct Draft {
     pub replaces: Vec<Summary>,
     pub sidecar: Sidecar,
     pub file: Arc<dyn File>,
+    /// How many records it leaves out.
+    pub dropped: u64,
 }
 
 /// A sealed segment that is being read from end to end.
@@ -99,6 +101,7 @@ struct Output {
     markers: HashSet<Offset>,
     horizon: Moment,
     is_changed: bool,
+    dropped: u64,
 }
 
 impl Output {
@@ -132,6 +135,7 @@ impl Log {
             markers: HashSet::new(),
             horizon: Moment::MAX,
             is_changed: group.len() > 1,
+            dropped: 0,
         };
         let (mut aborts, mut last_sidecar) = (Aborts::default(), None);
         for segment in &group {
@@ -152,12 +156,13 @@ impl Log {
             return Ok(None);
         };
         output.write()?;
-        let Output { file, mut segment, .. } = output;
+        let Output { file, mut segment, dropped, .. } = output;
         let generation = group.iter().map(|it| it.stem().generation).max().unwrap_or(0) + 1;
         let stem = Stem { base: first.base(), generation, span: last.end.bytes_since(first.start) };
         segment.summary.note_append(first.first_append);
         segment.finish_cleaning(stem, until, horizon);
-        Ok(Some(Draft { sidecar: sidecar.replaced_by(segment, aborts), replaces: group, file }))
+        let sidecar = sidecar.replaced_by(segment, aborts);
+        Ok(Some(Draft { sidecar, replaces: group, file, dropped }))
     }
 
     /// Blocks on the disk and the bucket.
@@ -206,11 +211,14 @@ fn copy_survivors(
         let (kept, due) = sieve.sift(batch, batch.header.end_offset() == group_end)?;
         output.horizon = output.horizon.min(due);
         output.is_changed |= !matches!(kept, Kept::Whole);
-        match &kept {
-            Kept::Whole => output.push(appended, batch)?,
-            Kept::Part(part) => output.push(appended, part.batch())?,
-            Kept::Nothing => {}
-        }
+        let survivor = match &kept {
+            Kept::Whole => Some(batch),
+            Kept::Part(part) => Some(part.batch()),
+            Kept::Nothing => None,
+        };
+        let count = |batch: Batch<'_>| u64::from(batch.header.record_count());
+        output.dropped += count(batch) - survivor.map_or(0, count);
+        survivor.map_or(Ok(()), |batch| output.push(appended, batch))?;
         Ok(None::<()>)
     };
     input.find_map(copy).map(drop)

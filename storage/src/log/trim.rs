@@ -15,6 +15,7 @@ use crate::disk::Open;
 use crate::fault::{Fault, blocking};
 use crate::journal::Change;
 use crate::mark::{Bounds, Mark};
+use crate::meter::Reason;
 use crate::plan::{self, Layout, Plan};
 use crate::segment::Summary;
 use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, Stem};
@@ -46,6 +47,7 @@ impl Log {
             let log = self.clone();
             blocking(move || log.seal()).await?;
         }
+        self.state.lock().requested_start = offset;
         self.trim(Bounds { start, ..bounds }).await?;
         Ok(offset)
     }
@@ -201,6 +203,15 @@ impl Log {
 }
 
 impl State {
+    /// Why the log starts where it does. Retention by size leaves at least its limit behind.
+    pub(super) fn reason_for_start(&self) -> Reason {
+        match self.config.retention.bytes {
+            _ if self.bounds.start.offset == self.requested_start => Reason::DeleteRecords,
+            Some(limit) if limit <= self.retained_bytes() => Reason::RetentionSize,
+            _ => Reason::RetentionTime,
+        }
+    }
+
     pub(super) fn layout(&self) -> Layout {
         Layout {
             bounds: self.bounds,

@@ -1,5 +1,6 @@
 //! Byte-time accounting: usage is integrated at each change, never sampled.
 
+mod removal;
 mod tally;
 
 use std::sync::Arc;
@@ -11,7 +12,8 @@ use tierlog_protocol::Moment;
 
 use crate::{Clock, Timekeeper};
 
-pub use tally::{Levels, Tally};
+pub use removal::{Reason, Removal};
+pub use tally::{Levels, Period, Tally};
 
 /// What one partition used in one period. It holds facts and no prices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,11 +90,26 @@ impl Meter {
     }
 
     pub fn update(&self, now: Moment, change: impl FnOnce(&mut Levels)) {
+        self.update_for(Reason::Unrecorded, now, change);
+    }
+
+    /// The partition was deleted.
+    pub fn end(&self, now: Moment) {
+        self.update_for(Reason::TopicDeleted, now, Levels::end);
+    }
+
+    /// As [`Self::update`], for a change that may move the log's start.
+    pub(crate) fn update_for(&self, reason: Reason, now: Moment, change: impl FnOnce(&mut Levels)) {
         self.change(|tally| {
             let mut levels = tally.levels();
             change(&mut levels);
-            tally.set(now, levels);
+            tally.set_for(reason, now, levels);
         });
+    }
+
+    /// Notes records that went from within the log.
+    pub(crate) fn removed(&self, removal: Removal) {
+        self.change(|tally| tally.removals.push(removal));
     }
 
     /// Counts bytes that went to a consumer.
@@ -130,12 +147,16 @@ impl Meter {
         let mut state = self.0.state.lock();
         state.tally.advance(now);
         let changed = std::mem::take(&mut state.changed);
-        (changed || state.tally.closed().next().is_some()).then(|| state.tally.clone())
+        state.tally.removals.fix();
+        (changed || state.tally.has_news()).then(|| state.tally.clone())
     }
 
-    /// The ledger now holds every period that starts before `end`.
-    pub fn published(&self, end: Moment) {
-        self.change(|tally| tally.forget_before(end));
+    /// The news in the last checkpoint, whose open period starts at `open`, is in the books.
+    pub fn published(&self, open: Moment) {
+        self.change(|tally| {
+            tally.forget_before(open);
+            tally.removals.forget_fixed();
+        });
     }
 
     fn change(&self, change: impl FnOnce(&mut Tally)) {

@@ -4,14 +4,18 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tierlog_protocol::Moment;
+use tierlog_protocol::{Moment, Offset};
 
 use super::Usage;
+use super::removal::{Reason, Removal, Removals};
 
 /// What a partition holds at one moment, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Levels {
     pub exists: bool,
+    pub compacted: bool,
+    /// The log's start and its high watermark, unless they are not known.
+    pub offsets: Option<(Offset, Offset)>,
     /// All that ever passed the high watermark.
     pub appended: u64,
     pub retained: u64,
@@ -23,7 +27,16 @@ impl Levels {
     /// The partition was deleted. Its objects stay on the operator's bill until they are gone.
     pub fn end(&mut self) {
         (self.exists, self.retained, self.local) = (false, 0, 0);
+        self.offsets = self.offsets.map(|(_, high)| (high, high));
     }
+}
+
+/// One period's usage, and the levels at its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Period {
+    pub start: Moment,
+    pub usage: Usage,
+    pub levels: Levels,
 }
 
 /// One partition's usage: the open period so far, and the closed ones that the ledger lacks.
@@ -36,38 +49,53 @@ pub struct Tally {
     levels: Levels,
     open: Usage,
     closed: VecDeque<Run>,
+    pub(super) removals: Removals,
 }
 
 /// Consecutive periods with the same usage, so that a month of downtime is one entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Run {
-    start: Moment,
+    first: Period,
     end: Moment,
-    usage: Usage,
 }
 
 impl Tally {
     /// The tally of an empty partition that was made at `since`.
     pub fn new(period: Duration, since: Moment) -> Self {
-        let levels = Levels { exists: true, ..Levels::default() };
-        Self { period, at: since, levels, open: Usage::default(), closed: VecDeque::new() }
+        let offsets = Some(Default::default());
+        Self::holding(period, since, Levels { exists: true, offsets, ..Levels::default() })
+    }
+
+    /// The tally of a partition that had these levels at `since`.
+    pub fn holding(period: Duration, since: Moment, levels: Levels) -> Self {
+        let (open, closed, removals) = Default::default();
+        Self { period, at: since, levels, open, closed, removals }
     }
 
     pub fn levels(&self) -> Levels {
         self.levels
     }
 
-    /// The start of the open period, with its usage so far.
-    pub fn open(&self) -> (Moment, Usage) {
-        (self.at.floor(self.period), self.open)
+    /// The open period, so far.
+    pub fn open(&self) -> Period {
+        Period { start: self.at.floor(self.period), usage: self.open, levels: self.levels }
     }
 
-    /// The start and usage of each closed period, oldest first.
-    pub fn closed(&self) -> impl Iterator<Item = (Moment, Usage)> {
+    /// Oldest first.
+    pub fn closed(&self) -> impl Iterator<Item = Period> {
         self.closed.iter().flat_map(|run| {
-            let starts = std::iter::successors(Some(run.start), |&start| Some(start + self.period));
-            starts.take_while(|&start| start < run.end).map(|start| (start, run.usage))
+            let next = |&last: &Period| Some(Period { start: last.start + self.period, ..last });
+            std::iter::successors(Some(run.first), next).take_while(|it| it.start < run.end)
         })
+    }
+
+    pub fn removals(&self) -> &[Removal] {
+        self.removals.list()
+    }
+
+    /// Whether it holds anything that the ledger or the audit topic lacks, the open period aside.
+    pub fn has_news(&self) -> bool {
+        !self.closed.is_empty() || !self.removals().is_empty()
     }
 
     /// Whether the partition is gone, and has nothing left to report.
@@ -75,16 +103,29 @@ impl Tally {
         !self.levels.exists
             && self.levels.remote == 0
             && self.open == Usage::default()
-            && self.closed.is_empty()
+            && !self.has_news()
     }
 
     pub fn set(&mut self, now: Moment, levels: Levels) {
+        self.set_for(Reason::Unrecorded, now, levels);
+    }
+
+    /// `reason` is why the log's start has moved, if it has.
+    pub(super) fn set_for(&mut self, reason: Reason, now: Moment, levels: Levels) {
         self.advance(now);
-        let appended = levels.appended.saturating_sub(self.levels.appended);
-        let rest_of_period = (self.open().0 + self.period).since(self.at);
+        let old = std::mem::replace(&mut self.levels, levels);
+        let appended = levels.appended.saturating_sub(old.appended);
+        let rest_of_period = (self.at.floor(self.period) + self.period).since(self.at);
         self.open.bytes_in += appended;
         self.open.fresh_byte_ms += u128::from(appended) * rest_of_period.as_millis();
-        self.levels = levels;
+
+        if let (Some((start, _)), Some((end, _))) = (old.offsets, levels.offsets)
+            && start < end
+        {
+            let bytes = (old.retained + appended).saturating_sub(levels.retained);
+            let records = end.since(start);
+            self.removals.push(Removal { at: self.at, reason, start, end, records, bytes });
+        }
     }
 
     /// Moves to the `found` levels after a crash, which hid when they changed. Every doubt goes the
@@ -92,7 +133,7 @@ impl Tally {
     pub fn catch_up(&mut self, found: Levels, unchanged_until: Moment, last_append: Moment) {
         let appended = found.appended.saturating_sub(self.levels.appended);
         let retained = self.levels.retained.min(found.retained.saturating_sub(appended));
-        self.set(unchanged_until, Levels { retained, ..self.levels });
+        self.set(unchanged_until, Levels { retained, offsets: found.offsets, ..self.levels });
         self.set(if appended > 0 { last_append } else { unchanged_until }, found);
     }
 
@@ -101,7 +142,7 @@ impl Tally {
         if now <= self.at {
             return;
         }
-        let (open_start, now_start) = (self.open().0, now.floor(self.period));
+        let (open_start, now_start) = (self.at.floor(self.period), now.floor(self.period));
         if open_start < now_start {
             let open_end = open_start + self.period;
             self.integrate(open_end);
@@ -120,8 +161,8 @@ impl Tally {
 
     pub(super) fn forget_before(&mut self, end: Moment) {
         self.closed.retain_mut(|run| {
-            run.start = run.start.max(end);
-            run.start < run.end
+            run.first.start = run.first.start.max(end);
+            run.first.start < run.end
         });
     }
 
@@ -138,7 +179,7 @@ impl Tally {
     fn close(&mut self, start: Moment, end: Moment) {
         let usage = std::mem::take(&mut self.open);
         if start < end && usage != Usage::default() {
-            self.closed.push_back(Run { start, end, usage });
+            self.closed.push_back(Run { first: Period { start, usage, levels: self.levels }, end });
         }
     }
 }
@@ -155,7 +196,7 @@ mod tests {
 
     /// (start, R, N, M) of each closed period.
     fn books(tally: &Tally) -> Vec<(i64, u128, u64, u128)> {
-        let row = |(start, usage): (Moment, Usage)| {
+        let row = |Period { start, usage, .. }| {
             (start.millis(), usage.retained_byte_ms, usage.bytes_in, usage.fresh_byte_ms)
         };
         tally.closed().map(row).collect()
@@ -175,8 +216,8 @@ mod tests {
             books(&tally),
             [(100, 300, 10, 300), (200, 1000, 0, 0), (300, 1000, 0, 0), (400, 840, 5, 500)]
         );
-        assert_eq!((tally.open().0, tally.open().1.retained_byte_ms), (at(500), 40));
-        assert_eq!(tally.closed().map(|(_, usage)| usage.partition_ms).sum::<u64>(), 390);
+        assert_eq!((tally.open().start, tally.open().usage.retained_byte_ms), (at(500), 40));
+        assert_eq!(tally.closed().map(|period| period.usage.partition_ms).sum::<u64>(), 390);
 
         tally.forget_before(at(300));
         assert_eq!(books(&tally), [(300, 1000, 0, 0), (400, 840, 5, 500)]);

@@ -200,7 +200,7 @@ fn a_log_that_is_repaired_is_not_metered_twice() {
     let mut rig = ten_records();
     rig.produce(100, START);
     let (mut saved, last) = (rig.log(0).meter().read(START), rig.files(".log").remove(2));
-    let bytes_in = saved.open().1.bytes_in;
+    let bytes_in = saved.open().usage.bytes_in;
     for is_damaged in [true, false] {
         rig.disk.edit(&last, |bytes| bytes[100] ^= 1);
         rig.start().unwrap();
@@ -208,5 +208,5 @@ fn a_log_that_is_repaired_is_not_metered_twice() {
         rig.log(0).resume_meter(Some(saved), START);
         saved = rig.log(0).meter().read(START);
     }
-    assert_eq!(saved.open().1.bytes_in, bytes_in);
+    assert_eq!(saved.open().usage.bytes_in, bytes_in);
 }

@@ -1,6 +1,7 @@
 //! Calls to the object store: each has a deadline, goes on someone's bill, and reaches only a bucket
 //! that bears this cluster's marker.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,6 +13,7 @@ use object_store::path::Path;
 use object_store::{
     Attribute, Error, GetOptions, ObjectStore, ObjectStoreExt, PutMode, PutOptions,
 };
+use tierlog_protocol::PartitionId;
 use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
 
@@ -134,23 +136,42 @@ impl Bucket {
         prefix: &str,
         payer: &Meter,
     ) -> Result<Vec<(String, u64)>, Fault> {
-        self.require_marker(payer).await?;
-        let listed = self.patience.insist(|| self.try_list(prefix, payer)).await;
-        listed.map_err(|error| failed("list", prefix, &error))
+        self.gather(prefix, payer, |keys: &mut Vec<_>, key, size| keys.push((key, size))).await
     }
 
-    async fn try_list(&self, prefix: &str, payer: &Meter) -> Result<Vec<(String, u64)>, Error> {
-        let mut objects = self
-            .store
-            .list(Some(&Path::from(prefix)))
-            .map_ok(|object| (String::from(object.location), object.size));
-        let (mut keys, mut kind) = (Vec::new(), LIST);
-        // Each key has its own deadline, so that a long listing may take long.
-        while let Some(key) = self.send(kind, 0, payer, objects.try_next()).await? {
-            keys.push(key);
-            kind = Requests::default();
-        }
-        Ok(keys)
+    /// The bytes of every object that belongs to none of `partitions`.
+    pub async fn bytes_beside(
+        &self,
+        partitions: impl Iterator<Item = PartitionId>,
+        payer: &Meter,
+    ) -> Result<u64, Fault> {
+        let prefixes: HashSet<_> = partitions.map(super::partition_prefix).collect();
+        let add = |bytes: &mut u64, key: String, size| {
+            let is_theirs = key.rsplitn(3, '/').nth(2).is_some_and(|it| prefixes.contains(it));
+            *bytes += if is_theirs { 0 } else { size };
+        };
+        self.gather("", payer, add).await
+    }
+
+    /// Folds a listing's keys and sizes into one value.
+    async fn gather<T: Default>(
+        &self,
+        prefix: &str,
+        payer: &Meter,
+        add: impl Fn(&mut T, String, u64),
+    ) -> Result<T, Fault> {
+        self.require_marker(payer).await?;
+        let attempt = || async {
+            let mut objects = self.store.list(Some(&Path::from(prefix)));
+            let (mut gathered, mut kind) = (T::default(), LIST);
+            // Each key has its own deadline, so that a long listing may take long.
+            while let Some(object) = self.send(kind, 0, payer, objects.try_next()).await? {
+                add(&mut gathered, object.location.into(), object.size);
+                kind = Requests::default();
+            }
+            Ok(gathered)
+        };
+        self.patience.insist(attempt).await.map_err(|error| failed("list", prefix, &error))
     }
 
     /// Succeeds for keys that are already gone.

@@ -107,6 +107,17 @@ impl Bucket {
         Ok(self.marker)
     }
 
+    /// The bytes of the markers and the owner objects.
+    pub(super) async fn ownership_bytes(&self, payer: &Meter) -> Result<u64, Fault> {
+        let Marker { cluster, moves, generation } = self.marker;
+        let owners = match generation {
+            Generation::FIRST => Vec::new(),
+            _ => self.list(OWNERS, payer).await?,
+        };
+        let markers = MARKER.encode(&cluster).len() as u64 * (u64::from(moves) + 1);
+        Ok(markers + owners.iter().map(|(_, size)| size).sum::<u64>())
+    }
+
     async fn require_no_successor(&self, payer: &Meter) -> Result<(), Fault> {
         let key = format!("{OWNERS}/{}", self.marker.generation.get() + 1);
         match self.fetch(&key, None, payer).await {

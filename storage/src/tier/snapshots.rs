@@ -9,18 +9,21 @@ use crate::meter::Meter;
 const PREFIX: &str = "metadata";
 
 impl Bucket {
-    /// Within a generation, `revision` must rise whenever `snapshot` changes.
+    /// Within a generation, `revision` must rise whenever `snapshot` changes. Returns the bytes that
+    /// the bucket now holds for no topic.
     pub async fn put_snapshot(
         &self,
         revision: u64,
         snapshot: Bytes,
         payer: &Meter,
-    ) -> Result<(), Fault> {
+    ) -> Result<u64, Fault> {
+        let size = snapshot.len() as u64;
         let name = Name { epoch: self.marker.generation.first_epoch(), sequence: revision };
         self.create(&format!("{PREFIX}/{name}"), &[snapshot], payer).await?;
         let older = self.snapshots(payer).await?.into_iter().filter(|(other, _)| *other < name);
         let owned = self.confirm(payer).await?;
-        self.delete(owned, older.map(|(_, key)| key).collect(), payer).await
+        self.delete(owned, older.map(|(_, key)| key).collect(), payer).await?;
+        Ok(size + self.ownership_bytes(payer).await?)
     }
 
     /// The latest snapshot, with its key.

@@ -19,7 +19,7 @@ fn writable(client: &mut Client, node: &str) -> Vec<(String, String, i8)> {
     let settings = only(client.call(&request).results).configs.into_iter();
     settings
         .filter(|it| !it.read_only)
-        .map(|it| (it.name.to_string(), it.value.unwrap().to_string(), it.config_source))
+        .map(|it| (it.name.to_string(), it.value.unwrap_or_default().to_string(), it.config_source))
         .collect()
 }
 

@@ -78,9 +78,13 @@ class Tierlog(Broker):
         self._flags = flags
         self._env = env
 
+    def command(self, *arguments: str | Path) -> str:
+        """What one of Tierlog's commands prints about this broker."""
+        return run([tierlog(), *arguments, "--url", f"http://{self._http}"])
+
     def usage(self, topic: str) -> dict[str, Any]:
         """The topic's row in the report of `tierlog usage`."""
-        report = run([tierlog(), "usage", "--url", f"http://{self._http}", "--format", "json"])
+        report = self.command("usage", "--format", "json")
         rows: dict[str, dict[str, Any]] = {row["topic"]: row for row in json.loads(report)}
         return rows[topic]
 

@@ -84,9 +84,10 @@ fn forward(store: SocketAddr, head: &Head, body: &[u8]) -> io::Result<Answer> {
     Ok(Answer { head: Head::read(&mut store)?, body: store })
 }
 
-fn reply(Answer { head, mut body }: Answer, client: &mut Peer) -> io::Result<()> {
+/// A store that refuses a body resets the connection after its reply, which must not end the client's.
+fn reply(Answer { head, body }: Answer, client: &mut Peer) -> io::Result<()> {
     client.get_mut().write_all(head.encode("keep-alive").as_bytes())?;
-    io::copy(&mut body, client.get_mut()).map(drop)
+    io::copy(&mut body.take(head.body_bytes().unwrap_or(u64::MAX)), client.get_mut()).map(drop)
 }
 
 fn refuse(status: &str, code: &str, client: &mut Peer) -> io::Result<()> {

@@ -90,6 +90,7 @@ fn a_topic_beats_the_broker_beats_the_default() {
             merges: true,
             storage_class: "default".into(),
             write_caching: true,
+            account: None,
             max_message_bytes: 100,
             compression: None,
             min_insync_replicas: 1,

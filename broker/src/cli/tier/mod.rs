@@ -7,7 +7,7 @@ mod verify;
 use anyhow::Result;
 use reqwest::Method;
 
-use super::client::Client;
+use super::client::{Client, Flags};
 use super::output::{self, Column};
 use crate::tiering::{PartitionStatus, Selection, Swept};
 
@@ -16,7 +16,7 @@ pub struct Arguments {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    client: Client,
+    flags: Flags,
 }
 
 #[derive(clap::Subcommand)]
@@ -68,7 +68,8 @@ impl From<Scope> for Selection {
 
 const SWEPT: &[Column<Swept>] = &[("orphans_deleted", |swept| swept.orphans.to_string())];
 
-pub fn run(Arguments { action, client }: Arguments) -> Result<()> {
+pub fn run(Arguments { action, flags }: Arguments) -> Result<()> {
+    let client = flags.connect()?;
     match action {
         Action::Status { scope, internal } => status::run(&client, &scope.into(), internal),
         Action::Flush { timeout } => flush::run(&client, timeout),

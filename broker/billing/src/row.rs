@@ -1,0 +1,221 @@
+//! A row of the ledger: one subject's facts for one period.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use tierlog_protocol::{ClusterId, Moment, NodeId, PartitionId, TopicId};
+use tierlog_storage::meter::{Levels, Period, Requests, Usage};
+
+use crate::Account;
+use crate::text::{string, time};
+
+pub const VERSION: u16 = 1;
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// What a tenant retained, from the partition's leader.
+    #[default]
+    Partition,
+    /// What one node stored, served and requested for a partition.
+    Replica,
+    /// What an account used apart from its topics.
+    Account,
+    /// A node's time, and what it stored and requested for no topic. A node writes this row last, so
+    /// it shows that the period is complete.
+    Broker,
+}
+
+/// A row has only the quantities of its kind. The others read as zero, so rows simply add up.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Row {
+    pub version: u16,
+    pub kind: Kind,
+    pub node: i32,
+    /// Who owned the topic in this period. The broker's own topics have no owner.
+    pub account: Option<Account>,
+    pub topic: Option<Arc<str>>,
+    #[serde(deserialize_with = "topic_id")]
+    pub topic_id: Option<TopicId>,
+    pub partition: u32,
+    #[serde(with = "time")]
+    pub period_start: Moment,
+    pub period_ms: u64,
+
+    #[serde(with = "string")]
+    pub retained_byte_ms: u128,
+    pub bytes_in: u64,
+    #[serde(with = "string")]
+    pub fresh_byte_ms: u128,
+    pub partition_ms: u64,
+    pub compacted: bool,
+
+    #[serde(with = "string")]
+    pub local_byte_ms: u128,
+    #[serde(with = "string")]
+    pub remote_byte_ms: u128,
+    pub bytes_out: u64,
+    pub cold_bytes_out: u64,
+    pub requests: Requests,
+    pub node_ms: u64,
+
+    pub capacity_unit_ms: u64,
+    pub queue_requests: u64,
+
+    /// These four are levels at the period's end, from which a restore carries on.
+    pub retained_bytes: u64,
+    pub appended_bytes: u64,
+    pub local_bytes: u64,
+    pub remote_bytes: u64,
+}
+
+fn topic_id<'de, D: Deserializer<'de>>(from: D) -> Result<Option<TopicId>, D::Error> {
+    string::deserialize(from).map(Some)
+}
+
+/// What a row is about. With the cluster and the period, it is the row's id.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Key {
+    Partition(PartitionId),
+    Replica(PartitionId, NodeId),
+    Account(Account, NodeId),
+    Broker(NodeId),
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Partition(id) => write!(f, "partition/{}/{}", id.topic, id.index),
+            Self::Replica(id, node) => write!(f, "replica/{}/{}/{}", id.topic, id.index, node.0),
+            Self::Account(account, node) => write!(f, "account/{account}/{}", node.0),
+            Self::Broker(node) => write!(f, "broker/{}", node.0),
+        }
+    }
+}
+
+impl Row {
+    pub fn blank(node: NodeId, period_start: Moment, length: Duration) -> Self {
+        let period_ms = length.as_millis() as u64;
+        Self { version: VERSION, node: node.0, period_start, period_ms, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn about(self, id: PartitionId, topic: Arc<str>, account: Option<Account>) -> Self {
+        Self { account, topic: Some(topic), topic_id: Some(id.topic), partition: id.index, ..self }
+    }
+
+    /// Fills in a blank row: twice for a partition, and once for a broker. A row that would report
+    /// no usage is left out.
+    pub fn fill(self, Period { usage, levels, .. }: Period) -> impl Iterator<Item = Self> {
+        let Usage { retained_byte_ms, bytes_in, fresh_byte_ms, partition_ms, .. } = usage;
+        let Usage { local_byte_ms, remote_byte_ms, bytes_out, cold_bytes_out, requests, .. } =
+            usage;
+        let Levels { compacted, retained, appended, local, remote, .. } = levels;
+        let is_broker = self.topic.is_none();
+        let retained = (!is_broker && (partition_ms > 0 || bytes_in > 0)).then(|| Self {
+            retained_byte_ms,
+            bytes_in,
+            fresh_byte_ms,
+            partition_ms,
+            compacted,
+            retained_bytes: retained,
+            appended_bytes: appended,
+            ..self.clone()
+        });
+        let has_stored = (local_byte_ms, remote_byte_ms, bytes_out, requests) != Default::default();
+        let stored = (is_broker || has_stored).then_some(Self {
+            kind: if is_broker { Kind::Broker } else { Kind::Replica },
+            local_byte_ms,
+            remote_byte_ms,
+            bytes_out,
+            cold_bytes_out,
+            requests,
+            node_ms: if is_broker { partition_ms } else { 0 },
+            local_bytes: local,
+            remote_bytes: remote,
+            ..self
+        });
+        retained.into_iter().chain(stored)
+    }
+
+    pub fn partition_id(&self) -> Option<PartitionId> {
+        self.topic_id.map(|topic| PartitionId { topic, index: self.partition })
+    }
+
+    pub fn period_end(&self) -> Moment {
+        self.period_start + Duration::from_millis(self.period_ms)
+    }
+
+    pub fn key(&self) -> Key {
+        let node = NodeId(self.node);
+        match (self.kind, self.partition_id(), &self.account) {
+            (Kind::Partition, Some(id), _) => Key::Partition(id),
+            (Kind::Replica, Some(id), _) => Key::Replica(id, node),
+            (Kind::Account, _, Some(account)) => Key::Account(account.clone(), node),
+            _ => Key::Broker(node),
+        }
+    }
+
+    pub fn id(&self, cluster: ClusterId) -> String {
+        format!("{cluster}/{}/{}", self.key(), self.period_start.millis())
+    }
+
+    /// Its CloudEvents type.
+    pub fn event_type(&self) -> &'static str {
+        match self.kind {
+            Kind::Partition => "tierlog.usage.partition",
+            Kind::Replica => "tierlog.usage.replica",
+            Kind::Account => "tierlog.usage.account",
+            Kind::Broker => "tierlog.usage.broker",
+        }
+    }
+
+    /// Its CloudEvents subject: the account, or else the broker.
+    pub fn subject(&self) -> String {
+        self.account.as_ref().map_or_else(|| format!("broker/{}", self.node), Account::to_string)
+    }
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut map = to.serialize_map(None)?;
+        macro_rules! put {
+            ($($field:ident),+) => {{ $(map.serialize_entry(stringify!($field), &self.$field)?;)+ }};
+        }
+        macro_rules! put_string {
+            ($($field:ident),+) => {
+                $(map.serialize_entry(stringify!($field), &format_args!("{}", self.$field))?;)+
+            };
+        }
+        put!(version, kind, node, account);
+        if let Some(id) = self.topic_id {
+            put!(topic);
+            map.serialize_entry("topic_id", &id.to_string())?;
+            put!(partition);
+        }
+        map.serialize_entry("period_start", &time::format(self.period_start))?;
+        put!(period_ms);
+        match self.kind {
+            Kind::Partition => {
+                put_string!(retained_byte_ms, fresh_byte_ms);
+                put!(bytes_in, partition_ms, compacted, retained_bytes, appended_bytes);
+            }
+            Kind::Replica | Kind::Broker => {
+                put_string!(local_byte_ms, remote_byte_ms);
+                put!(requests, local_bytes, remote_bytes);
+                match self.kind {
+                    Kind::Broker => put!(node_ms),
+                    _ => put!(bytes_out, cold_bytes_out),
+                }
+            }
+            Kind::Account => put!(capacity_unit_ms, queue_requests),
+        }
+        map.end()
+    }
+}

@@ -1,0 +1,138 @@
+//! `__audit`: who changed what, and which records went.
+//!
+//! An event about the metadata is committed with its change, as a notice, and moved to the topic
+//! afterwards. So a crash can repeat it, with the same id, but cannot lose it.
+
+mod changes;
+mod search;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tierlog_billing::terms::Changed;
+use tierlog_billing::text::time;
+use tierlog_protocol::Moment;
+use tierlog_storage::AppendError;
+use tokio::sync::Mutex;
+
+use crate::broker::Broker;
+use crate::internal::AUDIT;
+use crate::metadata::{Document, Image, Write};
+use crate::own_records::{Appender, Envelope};
+pub use changes::consequences;
+pub use search::{Search, search};
+
+const NOTICES_AT_ONCE: usize = 100;
+const MAX_CLIENT_CHARS: usize = 256;
+/// Notices that come in a burst are moved together.
+const PAUSE: Duration = Duration::from_millis(100);
+const RETRY_DELAY: Duration = Duration::from_secs(2);
+
+/// Who asked for something.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Actor {
+    pub principal: String,
+    pub address: Option<String>,
+    /// A Kafka client id or an HTTP user agent, as the client gave it.
+    pub client: Option<String>,
+}
+
+impl Actor {
+    /// The broker, by itself or by its settings.
+    pub fn broker() -> Self {
+        Self { principal: "Broker".into(), address: None, client: None }
+    }
+
+    pub fn client(address: std::net::SocketAddr, name: &[u8]) -> Self {
+        let client = String::from_utf8_lossy(name).chars().take(MAX_CLIENT_CHARS).collect();
+        Self {
+            principal: "User:ANONYMOUS".into(),
+            address: Some(address.to_string()),
+            client: Some(client),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// A topic, an account, a plan or a month. With a `*` at its end, the topics that begin so.
+    pub subject: String,
+    #[serde(with = "time")]
+    pub time: Moment,
+    pub data: Value,
+}
+
+impl Event {
+    pub fn new(
+        time: Moment,
+        who: Option<&Actor>,
+        (kind, subject, mut data): (&str, String, Value),
+    ) -> Self {
+        data["who"] = serde_json::json!(who.cloned().unwrap_or_else(Actor::broker));
+        Self { id: uuid::Uuid::new_v4().to_string(), kind: kind.into(), subject, time, data }
+    }
+}
+
+/// What commits a change to the terms, with its notice.
+pub fn writes(image: &Image, now: Moment, who: Option<&Actor>, changed: Changed) -> Vec<Write> {
+    let events: Vec<_> = changed.events.into_iter().map(|it| Event::new(now, who, it)).collect();
+    let notice =
+        events.first().map(|it| image.write_document(Document::Notice(&it.id), Some(&events)));
+    changed.edits.into_iter().map(|edit| image.write_term(edit)).chain(notice).collect()
+}
+
+#[derive(Debug, Default)]
+pub struct Audit {
+    moving: Mutex<()>,
+}
+
+impl Audit {
+    pub async fn run(broker: Arc<Broker>) {
+        let mut changes = broker.metadata.subscribe();
+        loop {
+            changes.mark_unchanged();
+            if let Err(error) = Self::move_notices(&broker).await {
+                tracing::error!("cannot write the audit topic, and will try again: {error:#}");
+                tokio::time::sleep(RETRY_DELAY).await;
+            } else if changes.changed().await.is_err() {
+                return;
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    /// Returns once every notice so far is in the topic.
+    pub async fn move_notices(broker: &Broker) -> anyhow::Result<()> {
+        let _turn = broker.audit.moving.lock().await;
+        let image = broker.metadata.image();
+        for ids in image.notices().chunks(NOTICES_AT_ONCE) {
+            let mut events = Vec::new();
+            for id in ids {
+                events.extend(
+                    image.document::<Vec<Event>>(Document::Notice(id))?.unwrap_or_default(),
+                );
+            }
+            Self::append(broker, &events).await?;
+            let forget = |id| image.write_document(Document::Notice(id), None::<&()>);
+            broker.metadata.commit_each(ids.iter().copied().map(forget).collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns once the events are durable.
+    pub async fn append(broker: &Broker, events: &[Event]) -> Result<(), AppendError> {
+        let log = broker.own_log(AUDIT)?;
+        let mut appender = Appender::new(&log, broker.storage.time().now());
+        for Event { id, kind, subject, time, data } in events {
+            let envelope = Envelope { cluster: broker.cluster.id, id, kind, subject, time: *time };
+            appender.push_event(subject, envelope, data.to_string().as_bytes());
+            appender.pace().await?;
+        }
+        appender.commit().await
+    }
+}

@@ -1,0 +1,122 @@
+//! What handlers take from a request. Each is refused in the shape of every other error.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Query, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use tierlog_billing::text::time;
+use tierlog_billing::{Account, Invalid};
+use tierlog_protocol::Moment;
+
+use super::{Failure, Source};
+use crate::audit::Actor;
+use crate::billing::Books;
+use crate::broker::Broker;
+
+pub const MAX_BODY_BYTES: usize = tierlog_billing::plan::MAX_FILE_BYTES;
+
+/// The broker, once it serves.
+pub(super) struct Ready(pub Arc<Broker>);
+
+impl FromRequestParts<Source> for Ready {
+    type Rejection = Failure;
+
+    async fn from_request_parts(_: &mut Parts, source: &Source) -> Result<Self, Failure> {
+        let Source::Broker(slot) = source else {
+            return Err(Invalid("that needs a running broker, and not --bucket".into()).into());
+        };
+        let unready = || {
+            Failure(StatusCode::SERVICE_UNAVAILABLE, "the broker is starting or stopping".into())
+        };
+        slot.load_full().map(Self).ok_or_else(unready)
+    }
+}
+
+/// The books, with the broker if they are a running one's.
+pub(super) struct Open(pub Books, pub Option<Arc<Broker>>);
+
+impl FromRequestParts<Source> for Open {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, source: &Source) -> Result<Self, Failure> {
+        if let Source::Bucket(books) = source {
+            return Ok(Self(books.clone(), None));
+        }
+        let Ready(broker) = Ready::from_request_parts(parts, source).await?;
+        Ok(Self(Books::of(&broker)?, Some(broker)))
+    }
+}
+
+pub(super) struct Who(pub Actor);
+
+impl FromRequestParts<Source> for Who {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Source) -> Result<Self, Failure> {
+        let agent = parts.headers.get(header::USER_AGENT).map_or(&[][..], |it| it.as_bytes());
+        let address = parts.extensions.get::<ConnectInfo<SocketAddr>>();
+        Ok(Self(address.map_or_else(Actor::broker, |address| Actor::client(address.0, agent))))
+    }
+}
+
+/// The query string.
+pub(super) struct Parameters<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<Source> for Parameters<T> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Source) -> Result<Self, Failure> {
+        let query = Query::try_from_uri(&parts.uri).map(|Query(parameters)| Self(parameters));
+        query.map_err(|rejection| Failure(StatusCode::BAD_REQUEST, rejection.body_text()))
+    }
+}
+
+pub(super) struct Body(pub Bytes);
+
+impl Body {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
+        let text = tierlog_settings::read_text(&self.0);
+        serde_json::from_str(&text)
+            .map_err(|cause| Invalid(format!("the body does not fit: {cause}")))
+    }
+}
+
+impl FromRequest<Source> for Body {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, source: &Source) -> Result<Self, Failure> {
+        Bytes::from_request(request, source).await.map(Self).map_err(|it| match it.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                Failure(status, format!("the body has over {MAX_BODY_BYTES} bytes"))
+            }
+            status => Failure(status, it.body_text()),
+        })
+    }
+}
+
+/// Reads a parameter as people type it. The error begins with its name.
+pub fn parameter<T>(
+    name: &str,
+    text: &Option<String>,
+    form: &str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, Invalid> {
+    let refuse = |text| Invalid(format!("{name} is {text:?}, which is not {form}"));
+    text.as_ref().map(|text| parse(text.trim()).ok_or_else(|| refuse(text))).transpose()
+}
+
+pub fn moment(name: &str, text: &Option<String>) -> Result<Option<Moment>, Invalid> {
+    parameter(name, text, time::FORM, time::parse)
+}
+
+pub fn account(text: &Option<String>) -> Result<Option<Account>, Invalid> {
+    parameter("account", text, "a name of 1 to 128 characters", |name| name.parse().ok())
+}
+
+pub fn trimmed(text: &Option<String>) -> Option<String> {
+    text.as_deref().map(|text| text.trim().to_owned())
+}

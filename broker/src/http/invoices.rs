@@ -1,0 +1,112 @@
+//! `/v1/invoices` and `/v1/adjustments`.
+
+use axum::Json;
+use axum::extract::Path;
+use axum::response::{Html, IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use tierlog_billing::invoice::{Adjustment, Bill, Status};
+use tierlog_billing::{Margin, Month, Plan, Sheet, invalid};
+
+use super::extract::{self, Body, Open, Who, parameter};
+use super::{Answer, Failure, Parameters, Ready, to_the_end};
+use crate::billing::{BillingError, Office};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BillParameters {
+    pub account: Option<String>,
+    pub forecast: Option<bool>,
+    pub format: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CloseParameters {
+    pub allow_unpriced: Option<bool>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MarginParameters {
+    pub account: Option<String>,
+    /// The name of one that comes with Tierlog. A POST can bring its own as the body.
+    pub sheet: Option<String>,
+}
+
+impl BillParameters {
+    fn status(&self) -> Status {
+        if self.forecast == Some(true) { Status::Forecast } else { Status::Preview }
+    }
+
+    fn answer(&self, mut bill: Bill) -> Result<Response, Failure> {
+        if let Some(account) = extract::account(&self.account)? {
+            bill.invoices.retain(|invoice| invoice.account == account);
+            bill.unpriced.retain(|unpriced| *unpriced == account);
+            if bill.invoices.is_empty() && bill.unpriced.is_empty() {
+                let cause =
+                    format!("the account {:?} has no invoice for {}", account.as_str(), bill.month);
+                return Err(BillingError::Missing(cause).into());
+            }
+        }
+        let is_html =
+            |text: &str| ["json", "html"].iter().position(|it| it.eq_ignore_ascii_case(text));
+        Ok(match parameter("format", &self.format, "json or html", is_html)? {
+            Some(1) => Html(bill.html()).into_response(),
+            _ => Json(bill).into_response(),
+        })
+    }
+}
+
+pub(super) async fn list(Open(books, _): Open) -> Answer<Vec<Bill>> {
+    Ok(Json(books.closed_months().await?))
+}
+
+pub(super) async fn show(
+    Open(books, _): Open,
+    Path(month): Path<String>,
+    Parameters(parameters): Parameters<BillParameters>,
+) -> Result<Response, Failure> {
+    parameters.answer(books.bill(Month::parse(&month, books.now)?, parameters.status()).await?)
+}
+
+pub(super) async fn try_plan(
+    Open(books, _): Open,
+    Path(month): Path<String>,
+    Parameters(parameters): Parameters<BillParameters>,
+    Body(file): Body,
+) -> Result<Response, Failure> {
+    let (month, (plan, _)) = (Month::parse(&month, books.now)?, Plan::parse(&file)?);
+    parameters.answer(books.try_plan(month, plan, parameters.status()).await?)
+}
+
+pub(super) async fn margin(
+    Open(books, _): Open,
+    Path(month): Path<String>,
+    Parameters(MarginParameters { account, sheet }): Parameters<MarginParameters>,
+    Body(file): Body,
+) -> Answer<Vec<Margin>> {
+    let sheet = match (sheet.as_deref(), file.is_empty()) {
+        (Some(_), false) => invalid!("give a price sheet by its name or as the body, and not both"),
+        (None, false) => Sheet::parse(&file)?,
+        (name, true) => Sheet::parse(Sheet::built_in(name.unwrap_or(Sheet::DEFAULT))?.as_bytes())?,
+    };
+    let (month, account) = (Month::parse(&month, books.now)?, extract::account(&account)?);
+    Ok(Json(books.margins(month, account.as_ref(), &sheet).await?))
+}
+
+pub(super) async fn close(
+    Ready(broker): Ready,
+    Who(who): Who,
+    Path(month): Path<String>,
+    Parameters(CloseParameters { allow_unpriced }): Parameters<CloseParameters>,
+) -> Answer<Bill> {
+    let month = Month::parse(&month, broker.storage.time().now())?;
+    let closing =
+        async move { Office::close(&broker, &who, month, allow_unpriced == Some(true)).await };
+    Ok(Json(to_the_end(closing).await?))
+}
+
+pub(super) async fn adjust(Ready(broker): Ready, Who(who): Who, body: Body) -> Answer<Adjustment> {
+    let asked = body.json()?;
+    Ok(Json(to_the_end(async move { Office::adjust(&broker, &who, &asked).await }).await?))
+}
