@@ -129,7 +129,7 @@ def test_the_focus_validator_accepts_the_export(broker: Tierlog, tmp_path: Path)
     # One rule wants every InvoiceId null and another wants none, so every file fails one.
     always = {"InvoiceId-C-004-C"}
     assert failed_rules(tmp_path, export) == always
-    assert failed_rules(tmp_path, export.replace(",Usage,", ",Use,")) > always
+    assert failed_rules(tmp_path, export.replace(",USD,", ",dollars,")) > always
 
 
 def failed_rules(folder: Path, export: str) -> set[str]:
