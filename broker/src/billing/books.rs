@@ -161,7 +161,7 @@ impl Books {
         extent: Extent,
     ) -> Result<Statement, Fault> {
         let windows = Windows::ByPlan(statement.terms().clone());
-        let reader = self.read(statement.month().range(), windows, extent).await?;
+        let reader = self.read(statement.needs(), windows, extent).await?;
         let add = |entry: &_| {
             statement.add(entry);
             Ok::<_, Fault>(())

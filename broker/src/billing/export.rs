@@ -6,12 +6,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tierlog_billing::invoice::{Statement, Status, focus};
 use tierlog_billing::{Account, Entry, Event, Month, csv, invalid};
-use tierlog_protocol::{ClusterId, Moment};
+use tierlog_protocol::batch::Record;
+use tierlog_protocol::{ClusterId, Moment, Offset};
 use tierlog_storage::Fault;
 
 use super::books::Extent;
 use super::filing::Filing;
-use super::{BillingError, Books, Query};
+use super::{BillingError, Books, Query, reader};
+use crate::own_records;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -63,7 +65,8 @@ impl Books {
             if query.filter.topic.is_some() || query.window.is_some() {
                 invalid!("a FOCUS export has invoices' lines, so it takes no topic and no window");
             }
-            let months = std::iter::successors(Some(Month::of(range.start)), |it| Some(it.next()));
+            let first = Month::of(range.start.max(self.ledger_start().await?));
+            let months = std::iter::successors(Some(first), |it| Some(it.next()));
             let months = months.take_while(move |month| month.start() < range.end);
             let through = complete_through.unwrap_or(Moment::MIN);
             let charges = move |month| {
@@ -72,7 +75,7 @@ impl Books {
             stream::iter(months).then(charges).boxed()
         } else {
             let reader = self.read(range, self.windows(&query)?, extent).await?;
-            let next = |mut reader: super::reader::Reader| async {
+            let next = |mut reader: reader::Reader| async {
                 Ok(reader.next().await?.map(|entries| (entries, reader)))
             };
             let (cluster, mut count) = (self.cluster.id, 0);
@@ -84,6 +87,13 @@ impl Books {
         };
         let [head, tail] = format.frame().map(|bytes| stream::iter([Ok(bytes)]));
         Ok((complete_through, head.chain(body).chain(tail).boxed()))
+    }
+
+    /// No month before it has anything to bill.
+    async fn ledger_start(&self) -> Result<Moment, Fault> {
+        let start = |record: Record<'_>| Ok(Some(reader::row(record)?.period_start));
+        let first = Offset::ZERO..self.uploaded_end().await?.min(Offset::ZERO + 1);
+        Ok(own_records::latest(&self.usage, first, 1, start).await?.pop().unwrap_or(self.now))
     }
 
     async fn charges(

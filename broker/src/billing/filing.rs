@@ -67,6 +67,16 @@ impl Filing {
         Ok(filing)
     }
 
+    /// In any month, since a retry may come after the month has turned.
+    pub async fn adjustment(log: &Arc<Log>, id: &str) -> Result<Option<Adjustment>, Fault> {
+        let pick = |record: Record<'_>| match parts(record) {
+            Some((_, ADJUSTMENT)) => Ok(Some(open::<Adjustment>(record)?).filter(|it| it.id == id)),
+            _ => Ok(None),
+        };
+        let all = own_records::since(log, Moment::MIN).await?;
+        Ok(own_records::latest(log, all, 1, pick).await?.pop())
+    }
+
     /// In order, and without their invoices.
     pub async fn closed_months(log: &Arc<Log>) -> Result<Vec<Bill>, Fault> {
         let mut bills = Vec::new();

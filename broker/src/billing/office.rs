@@ -82,9 +82,10 @@ impl Office {
         let month = Month::parse(asked.month.as_deref().unwrap_or("this"), books.now)?;
         let filing = Filing::read(&books.invoices, month).await?;
         let new = draft(&books, asked, month, &filing).await?;
-        let earlier = filing.adjustments.iter().find(|earlier| earlier.id == new.id);
-        match earlier {
-            Some(it) if *it == Adjustment { made: it.made, ..new.clone() } => return Ok(it.clone()),
+        match Filing::adjustment(&books.invoices, &new.id).await? {
+            Some(it) if new.repeats(&it) && (asked.month.is_none() || it.month == month) => {
+                return Ok(it);
+            }
             Some(_) => invalid!("the id {:?} already stands for another adjustment", new.id),
             None => {}
         }
@@ -213,6 +214,8 @@ async fn draft(
     let own = filing.adjustments.iter().find(|earlier| earlier.account == account);
     let mut heading = (plan.map(|plan| (plan.issuer.clone(), plan.units.currency)))
         .or(own.map(|earlier| (earlier.issuer.clone(), earlier.currency)));
+    let subscription = books.image.terms.account(&account);
+    let mut is_known = own.is_some() || subscription.is_some_and(|it| it.exists_in(month));
     if let Some(corrected) = corrects {
         let Some(bill) = Filing::read(&books.invoices, corrected).await?.closed else {
             invalid!("{corrected} is not closed, so it needs no correction: add a credit to it");
@@ -225,11 +228,19 @@ async fn draft(
                 "{corrected} was billed in {then}, and this month is in {now}: add a credit instead"
             );
         }
+        is_known |= then.is_some();
         heading = heading.or(then);
     }
     let Some((issuer, currency)) = heading else {
         invalid!("the account {:?} has no plan in {month}, and so no invoice", account.as_str());
     };
+    // The default plan is that of any name, and an adjustment cannot be taken back.
+    if !is_known && books.bill(month, Status::Preview).await?.invoice(&account).is_none() {
+        invalid!(
+            "there is no account {:?} in {month}: see `tierlog account list`",
+            account.as_str()
+        );
+    }
 
     let amount = Adjustment::parse_amount(&asked.amount, currency)?;
     if corrects.is_none() && amount.is_sign_negative() {

@@ -118,22 +118,14 @@ impl AccountRequest {
         let budget = |text: &str| {
             unless_none(text).map_or(Some(None), |it| tierlog_billing::parse_number(&it).map(Some))
         };
-        let change = AccountChange {
+        let prefixes = |all: &[String]| all.iter().map(|it| prefix(it)).collect::<Result<_, _>>();
+        Ok(AccountChange {
             plan: self.plan.as_deref().map(unless_none),
             budget: parameter("budget", &self.budget, "an amount such as 250.00, or none", budget)?,
-            add_prefixes: self
-                .add_prefixes
-                .iter()
-                .map(|it| prefix(it))
-                .collect::<Result<_, _>>()?,
-            remove_prefixes: self
-                .remove_prefixes
-                .iter()
-                .map(|it| prefix(it))
-                .collect::<Result<_, _>>()?,
+            add_prefixes: prefixes(&self.add_prefixes)?,
+            remove_prefixes: prefixes(&self.remove_prefixes)?,
             from: moment("from", &self.from)?,
-        };
-        Ok(change)
+        })
     }
 }
 

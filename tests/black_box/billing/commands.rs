@@ -117,7 +117,8 @@ fn a_forecast_above_the_budget_raises_one_event_and_a_metric() {
 fn a_mistake_gets_one_line_that_names_it() {
     let broker = three_tenants();
     std::fs::write(broker.path("typo.toml"), PLAN.replace("price", "prize")).unwrap();
-    std::fs::write(broker.path("past.toml"), format!("effective = 2020-01-01\nfloor = 1\n{PLAN}"))
+    let priced = &ask(&broker, "plan list")[0]["effective"];
+    std::fs::write(broker.path("past.toml"), format!("effective = {priced}\nfloor = 1\n{PLAN}"))
         .unwrap();
     let cases = [
         ("plan apply absent.toml", 2, "cannot read absent.toml"),

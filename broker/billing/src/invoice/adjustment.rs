@@ -45,6 +45,12 @@ impl Adjustment {
         })
     }
 
+    /// Whether the two were asked for in the same words, whenever that was.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        let words = |it: &Self| (it.account.clone(), it.corrects, it.amount, it.reason.clone());
+        words(self) == words(earlier)
+    }
+
     pub(super) fn line(&self) -> Line {
         let (kind, description) = match self.corrects {
             Some(month) => {

@@ -28,7 +28,8 @@ pub struct Statement {
     pub(crate) overhead: Totals,
     /// The brokers' time from each of the terms' cuts to the next.
     node_ms: BTreeMap<Moment, u64>,
-    recent_nodes: Recent,
+    /// For each account, and for the broker.
+    recent: HashMap<Option<Account>, Recent>,
     sealer: Option<Sealer>,
 }
 
@@ -37,7 +38,6 @@ pub(crate) struct Activity {
     pub stretches: Vec<Stretch>,
     /// For each stretch.
     pub topics: Vec<ByTopic>,
-    recent: Recent,
     sealer: Sealer,
 }
 
@@ -55,16 +55,17 @@ struct Sealer {
 }
 
 impl Statement {
-    /// It wants the entries of the month's periods up to `through`.
+    /// It wants the entries of the periods that it [needs](Self::needs), up to `through`.
     pub fn new(month: Month, through: Moment, terms: Arc<Terms>) -> Self {
-        let known = terms.accounts().map(|(it, _)| (it.clone(), Activity::new(&terms, it, month)));
+        let known = terms.accounts().filter(|(_, subscription)| subscription.exists_in(month));
+        let known = known.map(|(it, _)| (it.clone(), Activity::new(&terms, it, month)));
         Self {
             month,
             through: through.clamp(month.start(), month.end()),
             accounts: known.collect(),
             overhead: Totals::default(),
             node_ms: terms.cuts(month).into_iter().map(|cut| (cut, 0)).collect(),
-            recent_nodes: Recent::default(),
+            recent: HashMap::new(),
             sealer: None,
             terms,
         }
@@ -79,21 +80,28 @@ impl Statement {
         self.month
     }
 
+    /// The month, and on its first day what the forecast takes from the month before.
+    pub fn needs(&self) -> Range<Moment> {
+        self.month.start().min(self.through - DAY)..self.month.end()
+    }
+
     pub fn terms(&self) -> &Arc<Terms> {
         &self.terms
     }
 
     pub fn add(&mut self, entry: &Entry) {
         let (row, totals) = (&entry.row, Totals::from(entry));
-        let is_recent = self.through - DAY <= row.period_start;
+        if self.through - DAY <= row.period_start {
+            self.recent.entry(row.account.clone()).or_default().add(row.period_start, totals);
+        }
+        if row.period_start < self.month.start() {
+            return;
+        }
         self.sealer.iter_mut().for_each(|sealer| sealer.add(entry));
         let Some(account) = &row.account else {
             self.overhead += totals;
             if let Some((_, node_ms)) = self.node_ms.range_mut(..=row.period_start).next_back() {
                 *node_ms += row.node_ms;
-            }
-            if is_recent {
-                self.recent_nodes.add(row.period_start, totals);
             }
             return;
         };
@@ -104,9 +112,6 @@ impl Statement {
         if let Some(topics) = activity.topics.get_mut(place) {
             *topics.entry(row.topic.clone().unwrap_or_else(|| NO_TOPIC.into())).or_default() +=
                 totals;
-        }
-        if is_recent {
-            activity.recent.add(row.period_start, totals);
         }
         if self.sealer.is_some() {
             activity.sealer.add(entry);
@@ -144,7 +149,7 @@ impl Statement {
         let heading = plan.as_ref().map(|plan| (&plan.issuer, plan.units.currency));
         let (issuer, currency) = heading.or(own.first().map(|it| (&it.issuer, it.currency)))?;
 
-        let mut lines = activity.map(|it| self.lines(it, status)).unwrap_or_default();
+        let mut lines = activity.map(|it| self.lines(account, it, status)).unwrap_or_default();
         lines.extend(own.iter().map(|adjustment| adjustment.line()));
         Some(Invoice {
             id: None,
@@ -162,18 +167,18 @@ impl Statement {
         })
     }
 
-    fn lines(&self, activity: &Activity, status: Status) -> Vec<Line> {
+    fn lines(&self, account: &Account, activity: &Activity, status: Status) -> Vec<Line> {
         let used = |place: usize, meter| {
             let range = &activity.stretches[place].range;
-            let (so_far, recent) = match meter {
+            let (so_far, user) = match meter {
                 Meter::Nodes => {
                     let node_ms = self.node_ms.range(range.clone()).map(|(_, &it)| u128::from(it));
-                    (node_ms.sum(), &self.recent_nodes)
+                    (node_ms.sum(), None)
                 }
-                _ => (activity.topics[place].values().sum::<Totals>().of(meter), &activity.recent),
+                _ => (activity.topics[place].values().sum::<Totals>().of(meter), Some(account)),
             };
-            let expected = || recent.project(meter, self.through, range);
-            so_far + if status == Status::Forecast { expected() } else { 0 }
+            let recent = self.recent.get(&user.cloned()).filter(|_| status == Status::Forecast);
+            so_far + recent.map_or(0, |recent| recent.project(meter, self.through, range))
         };
         lines::price(self.month, &activity.stretches, used)
     }
@@ -183,7 +188,7 @@ impl Activity {
     fn new(terms: &Terms, account: &Account, month: Month) -> Self {
         let stretches = terms.stretches(account, month);
         let topics = vec![ByTopic::new(); stretches.len()];
-        Self { stretches, topics, recent: Recent::default(), sealer: Sealer::default() }
+        Self { stretches, topics, sealer: Sealer::default() }
     }
 
     fn has_unpriced(&self) -> bool {

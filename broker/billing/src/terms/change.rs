@@ -1,5 +1,6 @@
 //! Changes to plans and accounts. Each may price what had no price, and none reprices the past.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tierlog_protocol::Moment;
 
+use super::owners::MAX_SCHEDULED;
 use super::{Claim, Subscription, Terms, Version};
 use crate::invoice::Adjustment;
 use crate::text::time;
@@ -48,8 +50,8 @@ pub struct Changed {
 pub struct AccountChange {
     pub plan: Option<Option<String>>,
     pub budget: Option<Option<Decimal>>,
-    pub add_prefixes: Vec<String>,
-    pub remove_prefixes: Vec<String>,
+    pub add_prefixes: BTreeSet<String>,
+    pub remove_prefixes: BTreeSet<String>,
     pub from: Option<Moment>,
 }
 
@@ -130,7 +132,9 @@ impl Terms {
         {
             invalid!("there may be {MAX_PLANS} plans, with {MAX_VERSIONS} versions each");
         }
-        let from = calendar.effective(effective, timeline.at(calendar.now).is_none())?;
+        // A version before the first lasts only until that begins.
+        let is_first = timeline.at(when.min(calendar.now)).is_none();
+        let from = calendar.effective(effective, is_first)?;
         let details = json!({
             "plan": name, "from": timeline.at(from), "to": plan, "effective": time::format(from),
         });
@@ -150,9 +154,14 @@ impl Terms {
             invalid!("unassigned stands for the topics that have no account, and cannot be one");
         } else if known.is_none() && self.accounts.len() >= MAX_ACCOUNTS {
             invalid!("there may be {MAX_ACCOUNTS} accounts at most");
+        } else if change.plan.is_none() && change.from.is_some_and(|it| it < calendar.open()) {
+            invalid!(
+                "only a first plan can begin in the past: to bill past usage, add a correction"
+            );
         }
         let mut changed = self.change_prefixes(account, change, calendar)?;
-        let mut subscription = known.cloned().unwrap_or_default();
+        let new = || Subscription { since: calendar.now, ..Subscription::default() };
+        let mut subscription = known.cloned().unwrap_or_else(new);
         let mut note = |kind, details| changed.events.push((kind, account.to_string(), details));
 
         if let Some(plan) = &change.plan
@@ -212,8 +221,12 @@ impl Terms {
         } else if subscription.plans.versions().len() >= MAX_VERSIONS {
             invalid!("an account may change its plan {MAX_VERSIONS} times");
         }
-        let is_first = subscription.plans.at(calendar.now).is_none()
-            && self.plan_of(account, calendar.now).is_none();
+        // The past that it would cover must have had no plan, and a plan that has begun never ends.
+        let start = from.unwrap_or(calendar.now).min(calendar.now);
+        let end = subscription.plans.after(start).first().map_or(Moment::MAX, |it| it.from);
+        let last = calendar.now.min(end - calendar.period);
+        let is_first =
+            subscription.plans.at(start).is_none() && self.plan_of(account, last).is_none();
         let from = calendar.effective(from, is_first)?;
         let version = Version { from, made: calendar.now, value: plan.clone() };
         subscription.plans = subscription.plans.with(version);
@@ -236,7 +249,15 @@ impl Terms {
         // The rows of past periods already name their owners.
         let from = from.filter(|&from| calendar.next() <= from);
         let from = from.map(|from| calendar.effective(Some(from), false)).transpose()?;
-        let mut changed = Changed::default();
+        let (when, mut changed) = (from.unwrap_or(calendar.next()), Changed::default());
+        for prefix in add_prefixes.iter().chain(remove_prefixes) {
+            let scheduled = self.prefixes.get(prefix).map_or(&[][..], |it| it.after(calendar.now));
+            if scheduled.iter().filter(|it| it.from != when).count() >= MAX_SCHEDULED {
+                invalid!(
+                    "the prefix {prefix:?} has {MAX_SCHEDULED} changes to come, and may have no more"
+                );
+            }
+        }
         for prefix in add_prefixes {
             changed.extend(self.claim(
                 Claim::Prefix(prefix),
@@ -246,10 +267,10 @@ impl Terms {
             ));
         }
         for prefix in remove_prefixes {
-            let owners =
-                self.prefixes.get(prefix).and_then(|it| it.at(from.unwrap_or(Moment::MAX)));
-            if owners != Some(&Some(account.clone())) || add_prefixes.contains(prefix) {
-                invalid!("the account {:?} has no prefix {prefix:?} to remove", account.as_str());
+            let owner = self.prefixes.get(prefix).and_then(|it| it.at(when)?.as_ref());
+            if owner != Some(account) || add_prefixes.contains(prefix) {
+                let (name, when) = (account.as_str(), time::brief(when));
+                invalid!("the account {name:?} has no prefix {prefix:?} to remove at {when}");
             }
             changed.extend(self.claim(Claim::Prefix(prefix), None, from, calendar));
         }

@@ -23,6 +23,7 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::{Moment, TopicId};
 
+use crate::text::time;
 use crate::{Account, Decimal, Month, Plan};
 pub use change::{AccountChange, Calendar, Changed, Edit};
 pub use owners::Claim;
@@ -43,12 +44,22 @@ pub struct Terms {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subscription {
+    /// When the account was made.
+    #[serde(with = "time")]
+    pub since: Moment,
     /// The names of its plans. Before the first it has the default plan; `None` is no plan at all.
     pub plans: Timeline<Option<String>>,
     /// For a month, in its plan's currency.
     pub budget: Option<Decimal>,
     /// The month and the budget that it was last warned of.
     pub warned: Option<(Month, Decimal)>,
+}
+
+impl Subscription {
+    /// Whether it had been made by the month's end, or has a plan that reaches back so far.
+    pub fn exists_in(&self, month: Month) -> bool {
+        self.since < month.end() || self.plans.versions().iter().any(|it| it.from < month.end())
+    }
 }
 
 /// A part of a month in which an account had one version of one plan, or none.
@@ -78,6 +89,10 @@ impl Terms {
     /// Those that were given a plan, a prefix or a budget.
     pub fn accounts(&self) -> impl Iterator<Item = (&Account, &Subscription)> {
         self.accounts.iter()
+    }
+
+    pub fn account(&self, account: &Account) -> Option<&Subscription> {
+        self.accounts.get(account)
     }
 
     pub fn plan_of(&self, account: &Account, at: Moment) -> Option<&Arc<Plan>> {

@@ -9,6 +9,8 @@ use crate::text::time;
 
 /// The ledger's rows keep the history. This need only last until a period's rows are written.
 const KEPT_VERSIONS: usize = 16;
+/// So that those to come cannot push out the one in force.
+pub(super) const MAX_SCHEDULED: usize = KEPT_VERSIONS / 2;
 
 /// Which topics an owner is named for.
 #[derive(Clone, Copy, Debug)]
@@ -80,10 +82,13 @@ impl Terms {
             Edit::new(key, &owners.with(version).last(KEPT_VERSIONS)),
         );
         let before = Some(before).filter(|_| !matches!(claim, Claim::Topic { is_new: true, .. }));
-        let details = serde_json::json!({
+        let mut details = serde_json::json!({
             "topic": subject, "account": after, "from": before, "to": after,
             "effective": time::format(from),
         });
+        if let Claim::Topic { id, .. } = claim {
+            details["topic_id"] = id.to_string().into();
+        }
         Changed { edits: vec![edit], events: vec![("ownership.changed", subject, details)] }
     }
 

@@ -36,6 +36,11 @@ impl<T: Clone> Timeline<T> {
         &self.0
     }
 
+    /// The versions that take effect after `moment`.
+    pub(super) fn after(&self, moment: Moment) -> &[Version<T>] {
+        &self.0[self.0.partition_point(|it| it.from <= moment)..]
+    }
+
     /// With `version` in place of any that takes effect at the same time.
     #[must_use]
     pub(super) fn with(&self, version: Version<T>) -> Self {

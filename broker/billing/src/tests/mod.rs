@@ -79,7 +79,7 @@ fn holding(gib: u128) -> impl Fn(&mut Row) {
 /// The rows go through JSON, as they do in the ledger.
 fn fill(mut statement: Statement, rows: &[Row]) -> Statement {
     let windows = Windows::ByPlan(statement.terms().clone());
-    let mut counter = Counter::new(november().range(), Moment::MAX, windows);
+    let mut counter = Counter::new(statement.needs(), Moment::MAX, windows);
     for row in rows {
         let json = serde_json::to_vec(row).unwrap();
         let mut entry =

@@ -208,3 +208,30 @@ fn revenue_is_shared_among_topics_and_cost_comes_from_the_stored_book() {
         ]
     );
 }
+
+#[test]
+fn a_forecast_in_a_months_first_minute_rests_on_the_day_before() {
+    let terms = default_plan("floor = 1\nstream.throughput_bytes.in.price = 1");
+    let a_gib_an_hour = |row: &mut Row| {
+        (row.period_start, row.bytes_in) = (row.period_start - DAY, GIB as u64);
+    };
+    let rows =
+        [hourly("acme", "orders", 0..25, a_gib_an_hour), hourly("left", "x", 0..24, a_gib_an_hour)];
+    let statement = Statement::new(november(), at("11-01T00:01"), terms.into());
+    let bill = fill(statement, &rows.concat()).bill(Status::Preview, &[]);
+    let [invoice] = bill.invoices.try_into().unwrap();
+    // The periods that began within the last day had 24 GiB in 23 hours and a minute.
+    assert_eq!(
+        [invoice.total, invoice.forecast.unwrap()].map(|it| it.to_string()),
+        ["1.00", "751.74"]
+    );
+}
+
+#[test]
+fn an_account_has_no_invoice_for_a_month_before_it_was_made() {
+    let mut terms = default_plan("floor = 30");
+    terms.put_account("11-30T23:59", "early", AccountChange::default()).unwrap();
+    terms.put_account("12-01T00:00", "late", AccountChange::default()).unwrap();
+    let [invoice] = bill(&terms, &[], &[]).invoices.try_into().unwrap();
+    assert_eq!(invoice.account, account("early"));
+}

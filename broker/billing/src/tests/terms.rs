@@ -4,7 +4,7 @@ use super::*;
 use crate::terms::Claim;
 
 fn prefix(text: &str) -> AccountChange {
-    AccountChange { add_prefixes: vec![text.into()], ..Default::default() }
+    AccountChange { add_prefixes: [text.into()].into(), ..Default::default() }
 }
 
 fn on_plan(name: &str, from: Option<&str>) -> AccountChange {
@@ -25,7 +25,8 @@ fn a_first_owner_takes_the_open_period_and_a_later_one_the_next() {
     set(&mut terms, "11-01T04:10", own, Some("mistake"));
     set(&mut terms, "11-01T04:20", own, Some("orders"));
     set(&mut terms, "11-01T05:00", own, None);
-    let give_up = AccountChange { remove_prefixes: vec!["eu.shop".into()], ..Default::default() };
+    let give_up =
+        AccountChange { remove_prefixes: ["eu.shop".into()].into(), ..Default::default() };
     terms.put_account("11-01T06:59", "shop", give_up).unwrap();
 
     let owner =
@@ -68,6 +69,14 @@ fn a_first_price_may_reach_back_and_no_other() {
         ),
         (terms.put_account(now, "acme", on_plan("euro", None)), "both USD and EUR in 2026-11"),
         (terms.put_account(now, "acme", on_plan("gold", None)), "there is no plan"),
+        (
+            terms.put_account(
+                now,
+                "acme",
+                AccountChange { from: Some(at("11-01T00:00")), ..prefix("a") },
+            ),
+            "only a first plan",
+        ),
         (terms.put_account(now, "Unassigned", prefix("a")), "cannot be one"),
     ];
     for (outcome, cause) in refusals {
@@ -114,4 +123,53 @@ fn a_budget_warns_once_for_each_month_and_limit() {
         ],
         [0, 1, 0, 1, 1]
     );
+}
+
+#[test]
+fn the_time_before_a_first_price_can_still_be_given_one() {
+    let (mut terms, now) = (Terms::default(), "12-02T09:30");
+    terms.put_plan(now, "name = 'gold'\nfloor = 2", None).unwrap();
+    terms.put_account(now, "acme", on_plan("gold", None)).unwrap();
+    terms.put_plan(now, "name = 'gold'\nfloor = 1", Some("11-01T00:00")).unwrap();
+    terms.put_account(now, "acme", on_plan("gold", Some("11-10T00:00"))).unwrap();
+    let floor = |time| Some(terms.plan_of(&account("acme"), at(time))?.floor);
+    assert_eq!(
+        ["11-09T23:00", "11-10T00:00", "12-01T00:00"].map(floor),
+        [None, Some(1.into()), Some(2.into())]
+    );
+    assert_eq!(bill(&terms, &[], &[]).invoices[0].total.to_string(), "0.70");
+
+    terms.put_plan(now, "", Some("11-05T00:00")).unwrap();
+    for refused in [
+        terms.put_plan(now, "name = 'gold'\nfloor = 3", Some("11-20T00:00")).map(drop),
+        terms.put_account(now, "acme", on_plan("default", Some("11-20T00:00"))),
+        terms.put_account(now, "acme", on_plan("gold", Some("11-01T00:00"))),
+    ] {
+        assert!(refused.unwrap_err().0.contains("would reprice the past"));
+    }
+}
+
+#[test]
+fn a_prefixs_future_cannot_take_it_from_its_present_owner() {
+    let (mut terms, now) = (Terms::default(), "11-01T00:30");
+    let from = |day| Some(november().start() + crate::text::DAY * day);
+    let remove =
+        |from| AccountChange { remove_prefixes: ["a.".into()].into(), from, ..Default::default() };
+    terms.put_account(now, "old", prefix("a.")).unwrap();
+    let accepted = (1..=20).filter(|&day| {
+        let change = AccountChange { from: from(day), ..prefix("a.") };
+        terms.put_account(now, ["even", "odd"][day as usize % 2], change).is_ok()
+    });
+    assert_eq!(accepted.count(), 8);
+
+    terms.put_account(now, "even", remove(from(8))).unwrap();
+    let owner = |terms: &Terms, time| terms.owner(TopicId::random(), "a.b", at(time)).to_string();
+    assert_eq!(["11-01T01:00", "11-09T00:00"].map(|it| owner(&terms, it)), ["old", "unassigned"]);
+
+    let mut terms = Terms::default();
+    terms.put_account(now, "old", prefix("a.")).unwrap();
+    terms.put_account(now, "new", AccountChange { from: from(9), ..prefix("a.") }).unwrap();
+    assert!(terms.put_account(now, "new", remove(None)).unwrap_err().0.contains("has no prefix"));
+    terms.put_account(now, "old", remove(None)).unwrap();
+    assert_eq!(["11-01T01:00", "11-10T00:00"].map(|it| owner(&terms, it)), ["unassigned", "new"]);
 }

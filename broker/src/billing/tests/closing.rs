@@ -135,6 +135,10 @@ async fn a_closed_month_never_changes_and_is_corrected_by_new_lines() {
     assert_refused(adjust(&rig, "1", Some("2026-11"), None).await, "2026-11 is closed");
     assert_refused(rig.apply("name = 'late'\neffective = 2026-11-01").await, "closed month");
     adjust(&rig, "-0.25", None, Some("2026-11")).await.unwrap();
+    let change = AccountChange::default();
+    Office::change_account(rig.broker(), &Actor::broker(), &"newcomer".parse().unwrap(), &change)
+        .await
+        .unwrap();
     rig.crash_for(HOUR).await;
     assert_eq!(rig.close(november()).await.unwrap(), closed);
     let december = rig.books().bill(november().next(), Status::Preview).await.unwrap();
@@ -145,6 +149,27 @@ async fn a_closed_month_never_changes_and_is_corrected_by_new_lines() {
         .collect();
     assert_eq!(lines, ["Partitions 2.00", "Correction of 2026-11: An outage -0.25"]);
     rig.assert_whole().await;
+}
+
+#[tokio::test]
+async fn a_credit_goes_once_to_an_account_that_exists() {
+    let rig = Rig::with_orders("11-30T23:00:00").await;
+    rig.apply("name = 'default'").await.unwrap();
+    rig.pass(HOUR / 2).await;
+    adjust(&rig, "5", None, None).await.unwrap();
+    rig.pass(HOUR).await;
+    adjust(&rig, "5", None, None).await.unwrap();
+    assert_refused(adjust(&rig, "5", Some("this"), None).await, "stands for another adjustment");
+
+    let typo = serde_json::json!({ "account": "Acme", "amount": "5", "reason": "An outage" });
+    let typo = serde_json::from_value(typo).unwrap();
+    let outcome = Office::adjust(rig.broker(), &Actor::broker(), &typo).await;
+    assert_refused(outcome, "there is no account \"Acme\"");
+    for (month, total) in [(november(), "-5.00"), (november().next(), "0.00")] {
+        let bill = rig.books().bill(month, Status::Preview).await.unwrap();
+        let [invoice] = bill.invoices.try_into().unwrap();
+        assert_eq!(invoice.total.to_string(), total);
+    }
 }
 
 #[tokio::test]
@@ -229,4 +254,27 @@ async fn only_rows_in_the_bucket_are_complete_or_exported() {
     rig.upload(USAGE).await;
     rig.pass(HOUR).await;
     assert_eq!(exported().await, (Some(at("12-01T01:00:00")), 6));
+}
+
+#[tokio::test]
+async fn a_focus_export_has_no_months_from_before_the_ledger() {
+    let rig = Rig::with_orders("11-30T22:00:00").await;
+    rig.apply("name = 'old'\neffective = 2026-08-01\nfloor = 1").await.unwrap();
+    let change = AccountChange {
+        plan: Some(Some("old".into())),
+        from: Some(at("08-01T00:00:00")),
+        ..Default::default()
+    };
+    let idle = "idle".parse().unwrap();
+    Office::change_account(rig.broker(), &Actor::broker(), &idle, &change).await.unwrap();
+    rig.pass(3 * HOUR).await;
+    rig.upload(USAGE).await;
+
+    let filter = Filter { account: Some(idle), ..Filter::default() };
+    let query = Query { from: Some(Moment::ZERO), filter, ..Query::default() };
+    let (_, chunks) = rig.books().export(query, ExportFormat::Focus).await.unwrap();
+    let csv = String::from_utf8(chunks.try_collect::<Vec<_>>().await.unwrap().concat()).unwrap();
+    let ids: Vec<_> =
+        csv.split(',').filter_map(|it| it.strip_suffix("-provisional-idle")).collect();
+    assert_eq!(ids, ["2026-11", "2026-12"]);
 }
