@@ -20,6 +20,8 @@ const SETTINGS: Settings = &[
     ("log.segment.bytes", "16384"),
     ("log.local.retention.ms", "1"),
     ("log.tier.merge.enable", "false"),
+    // Only the next batch seals a segment, however long the preparation takes.
+    ("log.tier.max.lag.ms", "1d"),
     ("tier.interval.ms", "1"),
 ];
 /// A manifest's list of segments grows to this length and starts again, so this is a whole cycle.
