@@ -72,6 +72,22 @@ fn lost_replies() {
     check(Fault::LostReply);
 }
 
+/// MinIO refuses the repeat, and hangs up, long before so large a body has been sent.
+#[test]
+fn a_large_upload_whose_reply_is_lost_settles() {
+    let bucket = Bucket::start();
+    let broker = bucket.broker(&[]);
+    let (mut client, noise, mut loss) = (broker.connect(), Noise::new(), Some(Fault::LostReply));
+    let partition = client.new_partition(&[("segment.bytes", "16500000"), EVICT_AT_ONCE]);
+    bucket.proxy.spoil(move |request| loss.take_if(|_| request.is(Kind::Put, "/segments/")));
+    let batch = |number| Batch::new([Record::new(noise.value(number, 1_000_000))]);
+    let stored: Vec<_> = (0..17).map(|number| client.append(&partition, batch(number))).collect();
+
+    eventually(|| local_start(&mut client, &partition), 16);
+    assert_eq!(segment_keys(&bucket, &partition).len(), 1);
+    assert_replays(&mut client, &partition, &stored);
+}
+
 #[test]
 fn cut_bodies() {
     check(Fault::CutBody);

@@ -27,6 +27,8 @@ use crate::meter::{Meter, Requests};
 /// A call may take this long, plus a second for each [`MIN_BYTES_PER_SECOND`] that it moves.
 const BASE_DEADLINE: Duration = Duration::from_secs(20);
 const MIN_BYTES_PER_SECOND: u64 = 256 << 10;
+/// A body of up to this size fits a socket's buffers, so it is sent before any answer can come.
+const ALWAYS_HEARD_BYTES: u64 = 16 << 10;
 const PARALLEL_DELETES: usize = 16;
 
 #[derive(Debug)]
@@ -103,17 +105,25 @@ impl Bucket {
     ) -> Result<(), Fault> {
         self.require_marker(payer).await?;
         match self.put(class, key, parts, payer).await {
-            // An earlier try may have landed unheard. The last part holds the checksums of the rest.
-            Err(Error::AlreadyExists { .. }) => {
-                let last = parts.last().cloned().unwrap_or_default();
-                let size = total_bytes(parts);
-                let found = self.get(key, Some(size - last.len() as u64..size), payer).await?;
-                (found == last)
-                    .then_some(())
-                    .ok_or_else(|| fault("write", key, "another broker has written it"))
+            // An earlier try may have landed unheard.
+            Err(Error::AlreadyExists { .. }) => (self.holds(key, parts, payer).await?)
+                .then_some(())
+                .ok_or_else(|| fault("write", key, "another broker has written it")),
+            // A store may say so before it has read the body, and hang up. Then that is never heard.
+            Err(Error::Generic { .. })
+                if ALWAYS_HEARD_BYTES < total_bytes(parts)
+                    && matches!(self.holds(key, parts, payer).await, Ok(true)) =>
+            {
+                Ok(())
             }
             put => put.map_err(|error| failed("write", key, &error)),
         }
+    }
+
+    /// The last part holds the checksums of the rest.
+    async fn holds(&self, key: &str, parts: &[Bytes], payer: &Meter) -> Result<bool, Fault> {
+        let (last, size) = (parts.last().cloned().unwrap_or_default(), total_bytes(parts));
+        Ok(self.get(key, Some(size - last.len() as u64..size), payer).await? == last)
     }
 
     pub(crate) async fn get(
