@@ -13,7 +13,7 @@ const MAX_CHARS: usize = 128;
 
 /// An account's name, in which letter case matters.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Account(Arc<str>);
+pub struct Account(pub(crate) Arc<str>);
 
 impl Account {
     /// The owner of the topics that have none. It is never invoiced.

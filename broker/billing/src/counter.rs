@@ -1,11 +1,11 @@
 //! Takes the ledger's rows in order, drops the repeats, and finds what is billable in the rest.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 use tierlog_protocol::{Moment, Offset};
 
 use crate::row::{Key, Kind};
@@ -80,7 +80,7 @@ struct Progress {
 impl Counter {
     /// Counts the periods that start in `range`.
     pub fn new(range: Range<Moment>, now: Moment, windows: Windows) -> Self {
-        Self { range, now, longest: windows.longest(), windows, subjects: HashMap::new() }
+        Self { range, now, longest: windows.longest(), windows, subjects: HashMap::default() }
     }
 
     /// The periods whose rows it must be given: the range, and a window before it.

@@ -1,11 +1,11 @@
 //! Usage by topic, account, hour or day.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 
@@ -100,7 +100,7 @@ pub struct Report {
 
 impl Report {
     pub fn new(by: Grouping, filter: Filter) -> Self {
-        Self { by, filter, groups: HashMap::new() }
+        Self { by, filter, groups: HashMap::default() }
     }
 
     pub fn add(&mut self, entry: &Entry) -> Result<(), Invalid> {

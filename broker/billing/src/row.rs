@@ -10,7 +10,7 @@ use tierlog_protocol::{ClusterId, Moment, NodeId, PartitionId, TopicId};
 use tierlog_storage::meter::{Levels, Period, Requests, Usage};
 
 use crate::Account;
-use crate::text::{string, time};
+use crate::text::{Name, string, time};
 
 pub const VERSION: u16 = 1;
 
@@ -39,7 +39,9 @@ pub struct Row {
     pub kind: Kind,
     pub node: i32,
     /// Who owned the topic in this period. The broker's own topics have no owner.
+    #[serde(deserialize_with = "account")]
     pub account: Option<Account>,
+    #[serde(deserialize_with = "name")]
     pub topic: Option<Arc<str>>,
     #[serde(deserialize_with = "topic_id")]
     pub topic_id: Option<TopicId>,
@@ -73,6 +75,14 @@ pub struct Row {
     pub appended_bytes: u64,
     pub local_bytes: u64,
     pub remote_bytes: u64,
+}
+
+fn name<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Arc<str>>, D::Error> {
+    Ok(Option::deserialize(from)?.map(|Name(name)| name))
+}
+
+fn account<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Account>, D::Error> {
+    Ok(name(from)?.map(Account))
 }
 
 fn topic_id<'de, D: Deserializer<'de>>(from: D) -> Result<Option<TopicId>, D::Error> {

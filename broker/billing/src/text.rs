@@ -1,5 +1,9 @@
 //! How quantities, times and names are spelled.
 
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -21,7 +25,6 @@ pub const GIB_HOUR: u128 = GIB * HOUR.as_millis();
 pub mod string {
     use std::fmt::{self, Display};
     use std::marker::PhantomData;
-    use std::str::FromStr;
 
     use super::*;
 
@@ -49,6 +52,31 @@ pub mod string {
         fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
             text.parse().map_err(E::custom)
         }
+    }
+}
+
+/// A name that is read again and again. A topic's rows come together, so they share one copy of it.
+pub(crate) struct Name(pub Arc<str>);
+
+impl FromStr for Name {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        thread_local!(static RECENT: RefCell<[Arc<str>; 2]> = RefCell::default());
+        Ok(Self(RECENT.with_borrow_mut(|recent| {
+            // An account and a topic take turns, so the older of the two is the one to compare.
+            recent.swap(0, 1);
+            if *recent[0] != *text {
+                recent[0] = text.into();
+            }
+            recent[0].clone()
+        })))
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        string::deserialize(from)
     }
 }
 

@@ -49,7 +49,11 @@ impl Window {
             return Included::default();
         }
         let oldest = row.period_start - length;
-        let first = self.recent.partition_point(|appends| appends.start < oldest);
+        let first = match self.recent.front() {
+            // The usual case, in which this window is the longest, touches no other entry.
+            Some(front) if oldest <= front.start => 0,
+            _ => self.recent.partition_point(|appends| appends.start < oldest),
+        };
         let since = |place| self.recent.get(place).map_or(0, |it| self.bytes - it.bytes_before);
         let leaving = self.recent.get(first).filter(|appends| appends.start == oldest);
         let between_bytes = since(first + usize::from(leaving.is_some()));

@@ -18,6 +18,8 @@ use crate::own_records;
 /// Compressed: a few thousand rows.
 const CHUNK_BYTES: usize = 64 << 10;
 const CHUNKS_AHEAD: usize = 4;
+const MAX_RESERVED_ROWS: usize = 1 << 15;
+const USUAL_ROW_BYTES: usize = 512;
 const UNPUBLISHED_AT_ONCE: usize = 4096;
 
 pub type Unpublished = Box<dyn Iterator<Item = Row> + Send>;
@@ -99,7 +101,10 @@ impl Reader {
 
 fn decode(batches: &[u8], range: Range<Offset>) -> Result<Vec<Entry>, Fault> {
     let damaged = |cause| Fault::damaged(format!("{USAGE} after offset {}", range.start), cause);
-    let (mut entries, mut values, mut places) = (Vec::new(), Vec::new(), Vec::new());
+    let count = batch::split(batches).flatten().map(|it| it.header.record_count() as usize).sum();
+    let count = usize::min(count, MAX_RESERVED_ROWS);
+    let (mut entries, mut places) = (Vec::with_capacity(count), Vec::with_capacity(count));
+    let mut values = Vec::with_capacity(count * USUAL_ROW_BYTES);
     for batch in batch::split(batches) {
         let batch = batch.and_then(|batch| batch.verify().map(|()| batch)).map_err(damaged)?;
         let mut take = |record: Record<'_>| {

@@ -1,9 +1,10 @@
 //! Adds up one month's rows, by account, stretch and topic.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 use tierlog_protocol::Moment;
 
@@ -65,7 +66,7 @@ impl Statement {
             accounts: known.collect(),
             overhead: Totals::default(),
             node_ms: terms.cuts(month).into_iter().map(|cut| (cut, 0)).collect(),
-            recent: HashMap::new(),
+            recent: HashMap::default(),
             sealer: None,
             terms,
         }
@@ -187,7 +188,7 @@ impl Statement {
 impl Activity {
     fn new(terms: &Terms, account: &Account, month: Month) -> Self {
         let stretches = terms.stretches(account, month);
-        let topics = vec![ByTopic::new(); stretches.len()];
+        let topics = vec![ByTopic::default(); stretches.len()];
         Self { stretches, topics, sealer: Sealer::default() }
     }
 
