@@ -13,7 +13,7 @@ use tierlog_tests::broker::Broker;
 use tierlog_tests::process;
 use tierlog_tests::time::now_ms;
 
-use crate::tiering::Report;
+use crate::report::Report;
 use crate::versus::gauge::Gauge;
 
 const TOPIC_PARTITIONS: u32 = 10;

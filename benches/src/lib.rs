@@ -2,6 +2,7 @@
 
 pub mod ledger;
 pub mod load;
+pub mod report;
 mod spread;
 pub mod tiering;
 pub mod versus;

@@ -3,19 +3,16 @@
 mod history;
 mod replay;
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Parser, ValueEnum, value_parser};
-use comfy_table::Table;
-use comfy_table::presets::ASCII_MARKDOWN;
 use tierlog_tests::broker::Broker;
 use tierlog_tests::topic::Partition;
 
 use crate::load::{self, Batch, Limit, Producers, Topic};
-use crate::spread::Spread;
+use crate::report::Report;
 
 /// Measures tiering against MinIO and prints a Markdown table.
 ///
@@ -65,32 +62,6 @@ pub fn measure(options: &Options) -> Result<Report> {
         history::measure(options, &mut report)?;
     }
     Ok(report)
-}
-
-/// A row for each measure, in the order first seen, with its values from every round.
-#[derive(Debug, Default)]
-pub struct Report(Vec<(String, Vec<f64>)>);
-
-impl Report {
-    pub(crate) fn add(&mut self, measure: &str, value: f64) {
-        eprintln!("  {measure}: {value:.2}");
-        match self.0.iter_mut().find(|(known, _)| known == measure) {
-            Some((_, values)) => values.push(value),
-            None => self.0.push((measure.into(), vec![value])),
-        }
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut table = Table::new();
-        table.load_style(ASCII_MARKDOWN).set_header(["Measure", "Median (least to most)"]);
-        for (measure, values) in &self.0 {
-            let spread = Spread::of(values.clone()).map(|spread| spread.to_string());
-            table.add_row([measure.clone(), spread.unwrap_or_default()]);
-        }
-        write!(f, "{table}")
-    }
 }
 
 /// A new partition with `bytes` of copies of `batch`, as the load generator and the harness name it.
