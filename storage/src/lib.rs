@@ -27,6 +27,7 @@ mod stats;
 mod store;
 mod tier;
 mod timekeeper;
+pub mod twin;
 mod upkeep;
 mod workers;
 

@@ -18,11 +18,11 @@ pub struct Keys {
 
 impl Keys {
     pub fn within(bytes: usize) -> Self {
-        Self {
-            seeds: Default::default(),
-            latest: HashMap::new(),
-            capacity: (bytes / BYTES_PER_KEY).max(1),
-        }
+        Self { seeds: Default::default(), latest: HashMap::new(), capacity: Self::capacity(bytes) }
+    }
+
+    pub fn capacity(bytes: usize) -> usize {
+        (bytes / BYTES_PER_KEY).max(1)
     }
 
     /// Call in order of offset. Returns `false` if the key is new and there is no room for it.

@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tierlog_protocol::{LeaderEpoch, Offset};
 
 use super::Log;
 use super::upload::Uploader;
 use crate::fault::Fault;
+use crate::plan;
 use crate::tier::{self, Name};
-
-const SWEEP_INTERVAL: Duration = Duration::from_hours(24);
 
 /// What a listing of a partition's objects shows.
 #[derive(Debug, Default)]
@@ -77,8 +75,6 @@ impl Log {
         self.sweep_with(&mut *self.uploader.lock().await).await
     }
 
-    /// A run that died in mid-upload leaves its work to the next. So that one sweeps after its first
-    /// commit, and then daily, for PUTs that landed long after they were given up.
     pub(super) async fn sweep_if_due(
         self: &Arc<Self>,
         uploader: &mut Uploader,
@@ -87,8 +83,7 @@ impl Log {
         if epoch == LeaderEpoch::FIRST {
             uploader.swept.get_or_insert(now);
         }
-        let is_due = uploader.swept.is_none_or(|swept| swept + SWEEP_INTERVAL <= now);
-        if is_due && self.has_committed_in(epoch).await? {
+        if plan::is_sweep_due(uploader.swept, now) && self.has_committed_in(epoch).await? {
             self.sweep_with(uploader).await?;
         }
         Ok(())

@@ -98,7 +98,7 @@ impl Log {
     async fn upload(self: &Arc<Self>, uploader: &mut Uploader) -> Result<Option<Owned>, Fault> {
         let (due, lags) = {
             let state = self.state.lock();
-            (state.uploads(), state.manifest_lags())
+            (state.uploads(), state.manifest_lags(self.shared.time.now()))
         };
         if due.is_empty() && !lags {
             return Ok(None);
@@ -255,7 +255,7 @@ impl State {
             None => self.config.tiered || self.only_in_bucket().is_none(),
             Some(manifest) => {
                 !manifest.garbage().is_empty()
-                    || self.manifest_lags()
+                    || self.manifest_lags(now)
                     || !self.uploads().is_empty()
                     || !self.merges(now).is_empty()
             }
@@ -263,12 +263,17 @@ impl State {
         has_work && self.announced
     }
 
-    /// Whether the manifest lists expired segments, or a flush wants the log's start in it.
-    fn manifest_lags(&self) -> bool {
-        self.manifest.as_ref().is_some_and(|manifest| {
-            manifest.expired(self.bounds.start).next().is_some()
-                || manifest.start() < self.flushed_start
-        })
+    /// Whether the manifest lists expired segments that cannot wait, or a flush wants the log's
+    /// start in it. What a client asked to delete never waits.
+    fn manifest_lags(&self, now: Moment) -> bool {
+        let Some(manifest) = &self.manifest else { return false };
+        let expired = || manifest.expired(self.bounds.start);
+        let may_wait = |first: &RemoteSegment| {
+            let bytes = expired().map(RemoteSegment::stored_bytes).sum();
+            self.requested_start < first.summary.end.offset
+                && plan::may_defer_expiry(&self.config, now, self.layout(), bytes)
+        };
+        !expired().next().is_none_or(may_wait) || manifest.start() < self.flushed_start
     }
 
     /// Those that the manifest lacks, or has as they were before compaction.

@@ -17,9 +17,13 @@ const SMALL_BYTES: u64 = 256 << 10;
 /// A merged object is one cold read.
 const MAX_BYTES: u64 = MIN_OBJECTS as u64 * SMALL_BYTES;
 
+pub fn is_small(object_bytes: u64) -> bool {
+    object_bytes <= SMALL_BYTES
+}
+
 /// The class of a new object of `bytes` that holds `segments`, if not the bucket's default.
 pub fn class(config: &LogConfig, segments: usize, bytes: u64) -> Option<StorageClass> {
-    config.class.filter(|_| segments == 1 && SMALL_BYTES < bytes)
+    config.class.filter(|_| segments == 1 && !is_small(bytes))
 }
 
 /// The oldest run of neighbours among `segments` that is worth merging, or none.
@@ -35,7 +39,7 @@ pub fn merge(
     let is_worth_it = |segment: &RemoteSegment| {
         let RemoteSegment { summary, object_bytes, .. } = segment;
         let is_young = config.retention.age.is_none_or(|age| now < summary.newest() + age / 2);
-        *object_bytes <= SMALL_BYTES && segment.is_alone() && summary.cleaned.is_none() && is_young
+        is_small(*object_bytes) && segment.is_alone() && summary.cleaned.is_none() && is_young
     };
     let (mut run, mut bytes) = (Vec::new(), 0);
     for segment in segments {

@@ -1,5 +1,9 @@
 //! When to roll, expire, evict, upload and merge: pure functions of a log's segments, settings and time.
+//!
+//! A [`Log`](crate::Log) carries them out on files and objects, and a [`Twin`](crate::twin::Twin) on
+//! sizes alone.
 
+mod bucket;
 mod merge;
 mod relief;
 
@@ -10,12 +14,10 @@ use tierlog_protocol::Moment;
 use crate::config::{LogConfig, Retention};
 use crate::mark::{Bounds, Mark};
 use crate::segment::Summary;
-pub use merge::{class, merge};
+pub use bucket::{is_sweep_due, may_defer_expiry, uploads};
+pub use merge::{class, is_small, merge};
 pub use relief::{Holding, Relief, relieve};
 
-/// One manifest commits at most this many segments, and more than one only within these bytes.
-const MAX_UPLOAD_SEGMENTS: usize = 16;
-const MAX_UPLOAD_BYTES: usize = 128 << 20;
 /// An eviction looks over the partition's whole folder. So a backlog leaves the disk in steps of at
 /// least this fraction of it, or else draining it would take time in the square of its length.
 const BACKLOG_STEPS: u64 = 64;
@@ -42,6 +44,8 @@ pub struct Plan {
     pub trim: Option<Bounds>,
     /// When to plan again if nothing else happens.
     pub next: Moment,
+    /// How many more bytes bring a segment to a limit of size.
+    pub growth: u64,
 }
 
 /// `retained` are the sealed segments of both tiers, and `local` those on disk, oldest first.
@@ -68,11 +72,11 @@ pub fn plan(
     let start = bounds.start.max(expired);
 
     let (evicted, next_eviction) = due_prefix(local, now, |segment| match segment.end {
-        end if end <= start.max(condemned) => Moment::MIN,
+        end if end <= start.max(condemned) => Due::NOW,
         end if end <= tiered_end => {
             outlived(config.local_retention, active.end.bytes_since(end), segment.last_append)
         }
-        _ => Moment::MAX,
+        _ => Due::NEVER,
     });
     let backlog = if config.tiered { stable.min(active.start).bytes_since(tiered_end) } else { 0 };
     let can_wait = start.max(condemned) <= bounds.local_start
@@ -80,57 +84,67 @@ pub fn plan(
     let local_start = if can_wait { bounds.local_start } else { evicted };
     let trimmed = bounds.max(Bounds { start, local_start });
 
-    let tier_lag = if config.tiered { config.tier_max_lag } else { Duration::MAX };
-    let compaction_lag = config.compaction.map_or(Duration::MAX, |rules| rules.max_lag);
     let roll_at = match active {
         _ if active.is_empty() => Moment::MAX,
         _ if active.end <= start => Moment::MIN,
-        _ => active.first_append + config.segment_age.min(tier_lag).min(compaction_lag),
+        _ => ripens(config, &active),
     };
     // An active segment expires whole, and only after all that precede it.
     let is_oldest = active.start <= start && !active.is_empty();
-    let roll_at = if is_oldest { roll_at.min(expiry(config, 0, &active)) } else { roll_at };
+    let roll_at = if is_oldest { roll_at.min(expiry(config, 0, &active).at) } else { roll_at };
 
     // No one announces the commit or the marker that lets a sealed segment expire or upload.
     let next_commit = if stable < active.start { now } else { Moment::MAX };
     Plan {
         roll: roll_at <= now,
         trim: (trimmed != bounds).then_some(trimmed),
-        next: roll_at.min(next_expiry).min(next_eviction).min(next_commit),
+        next: roll_at.min(next_expiry.at).min(next_eviction.at).min(next_commit),
+        growth: next_expiry.growth.min(next_eviction.growth),
     }
 }
 
-/// The next segments to upload, of the sealed and synced ones in `local`.
-pub fn uploads(layout: Layout, local: impl Iterator<Item = Summary>) -> Vec<Summary> {
-    let covered = layout.tiered_end.max(layout.bounds.start);
-    let waiting = local.skip_while(|segment| segment.end <= covered);
-    let decided = waiting.take_while(|segment| segment.end <= layout.stable);
-    let mut bytes = 0;
-    let fits = |segment: &Summary| {
-        let before = bytes;
-        bytes += segment.size();
-        before == 0 || bytes <= MAX_UPLOAD_BYTES
-    };
-    decided.take(MAX_UPLOAD_SEGMENTS).take_while(fits).collect()
+/// How many more batches of this size the active segment takes before it is sealed.
+pub fn room(active: &Summary, max_bytes: u32, batch_bytes: usize) -> usize {
+    let fitting = (max_bytes as usize).saturating_sub(active.size()) / batch_bytes;
+    fitting.max(active.is_empty().into())
+}
+
+/// When the active segment, if it has any records, is sealed for its age.
+fn ripens(config: &LogConfig, active: &Summary) -> Moment {
+    let tier_lag = if config.tiered { config.tier_max_lag } else { Duration::MAX };
+    let compaction_lag = config.compaction.map_or(Duration::MAX, |rules| rules.max_lag);
+    active.first_append + config.segment_age.min(tier_lag).min(compaction_lag)
+}
+
+/// At a time, or once the log has grown by some bytes, whichever comes first.
+#[derive(Clone, Copy)]
+struct Due {
+    at: Moment,
+    growth: u64,
+}
+
+impl Due {
+    const NOW: Self = Self { at: Moment::MIN, growth: 0 };
+    const NEVER: Self = Self { at: Moment::MAX, growth: u64::MAX };
 }
 
 /// The end of the leading segments that are due, and when the one after them will be.
 fn due_prefix(
     segments: impl Iterator<Item = Summary>,
     now: Moment,
-    mut due: impl FnMut(&Summary) -> Moment,
-) -> (Mark, Moment) {
+    mut due: impl FnMut(&Summary) -> Due,
+) -> (Mark, Due) {
     let mut end = Mark::default();
     for segment in segments {
         match due(&segment) {
-            later if now < later => return (end, later),
+            later if now < later.at => return (end, later),
             _ => end = segment.end,
         }
     }
-    (end, Moment::MAX)
+    (end, Due::NEVER)
 }
 
-fn expiry(config: &LogConfig, bytes_after: u64, segment: &Summary) -> Moment {
+fn expiry(config: &LogConfig, bytes_after: u64, segment: &Summary) -> Due {
     let newest = segment.newest();
     let grace = config.retention.age.map(|age| age.saturating_sub(config.retention_grace));
     outlived(
@@ -142,11 +156,11 @@ fn expiry(config: &LogConfig, bytes_after: u64, segment: &Summary) -> Moment {
 
 /// When a segment that dates from `since` passes `retention`. By size it does so, as in Kafka, once
 /// the segments after it fill the limit by themselves.
-fn outlived(retention: Retention, bytes_after: u64, since: Moment) -> Moment {
-    if retention.bytes.is_some_and(|limit| bytes_after >= limit) {
-        return Moment::MIN;
+fn outlived(retention: Retention, bytes_after: u64, since: Moment) -> Due {
+    match retention.bytes.map_or(u64::MAX, |limit| limit.saturating_sub(bytes_after)) {
+        0 => Due::NOW,
+        growth => Due { at: retention.age.map_or(Moment::MAX, |age| since + age), growth },
     }
-    retention.age.map_or(Moment::MAX, |age| since + age)
 }
 
 #[cfg(test)]

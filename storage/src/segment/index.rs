@@ -16,7 +16,7 @@ use super::Summary;
 
 /// Every batch begins less than this many bytes after an entry, or after the segment's start.
 pub const INTERVAL_BYTES: usize = 4096;
-const ENTRY_BYTES: usize = 16;
+pub const ENTRY_BYTES: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Entry {

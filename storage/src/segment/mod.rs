@@ -11,6 +11,7 @@ use tierlog_protocol::{Moment, Offset};
 
 use crate::history::History;
 use crate::mark::Mark;
+use crate::plan;
 use files::Stem;
 use index::IndexBuilder;
 
@@ -104,9 +105,8 @@ impl Active {
 
     /// Whether `batch` fits beneath `max_bytes`, and within the index's 32-bit distances.
     pub fn has_room(&self, batch: Header<'_>, max_bytes: u32) -> bool {
-        let small = self.summary.size() + batch.size() <= max_bytes as usize;
         let near = batch.end_offset().since(self.summary.base()) <= u32::MAX.into();
-        self.summary.is_empty() || (small && near)
+        (near || self.summary.is_empty()) && plan::room(&self.summary, max_bytes, batch.size()) > 0
     }
 
     /// Accounts for a batch that now follows the others in the file.

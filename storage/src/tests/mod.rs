@@ -12,3 +12,4 @@ mod restore;
 pub mod rig;
 mod tiering;
 mod transactions;
+mod twin;

@@ -6,7 +6,7 @@ use super::{BucketUrl, Cloud};
 const DEFAULT: &str = "default";
 
 /// A class that can be read at once, spelled as its cloud spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StorageClass(pub(crate) &'static str);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,6 +20,24 @@ pub enum ClassError {
 }
 
 impl Cloud {
+    /// The class that `name` means in this cloud, or `None` for a bucket's default.
+    pub fn class(self, name: &str) -> Result<Option<StorageClass>, ClassError> {
+        let name = name.replace('-', "_");
+        let is_meant = |class: &&str| class.eq_ignore_ascii_case(&name);
+        let (online, offline) = self.classes();
+        let expected = || format!("{DEFAULT} or {}", online.join(" or "));
+        match online.iter().copied().find(is_meant) {
+            Some(class) => Ok(Some(StorageClass(class))),
+            None if is_meant(&DEFAULT) => Ok(None),
+            None if offline.iter().any(is_meant) => Err(ClassError::Offline(expected())),
+            None => Err(ClassError::Unknown { scheme: self.scheme(), expected: expected() }),
+        }
+    }
+
+    /// The default of a new bucket.
+    pub fn usual_class(self) -> StorageClass {
+        StorageClass(self.classes().0[0])
+    }
     /// Those that can be read at once, and those that cannot.
     fn classes(self) -> (&'static [&'static str], &'static [&'static str]) {
         match self {
@@ -33,21 +51,19 @@ impl Cloud {
     }
 }
 
+impl StorageClass {
+    pub fn name(self) -> &'static str {
+        self.0
+    }
+}
+
 impl BucketUrl {
     /// The class that `name` means in this bucket, or `None` for the bucket's default.
     pub fn class(&self, name: &str) -> Result<Option<StorageClass>, ClassError> {
-        let name = name.replace('-', "_");
-        let is_meant = |class: &&str| class.eq_ignore_ascii_case(&name);
-        if is_meant(&DEFAULT) {
-            return Ok(None);
-        }
-        let Self::Cloud { cloud, .. } = self else { return Err(ClassError::Folder) };
-        let (online, offline) = cloud.classes();
-        let expected = || format!("{DEFAULT} or {}", online.join(" or "));
-        match online.iter().copied().find(is_meant) {
-            Some(class) => Ok(Some(StorageClass(class))),
-            None if offline.iter().any(is_meant) => Err(ClassError::Offline(expected())),
-            None => Err(ClassError::Unknown { scheme: cloud.scheme(), expected: expected() }),
+        match self {
+            Self::Cloud { cloud, .. } => cloud.class(name),
+            Self::Folder(_) if name.eq_ignore_ascii_case(DEFAULT) => Ok(None),
+            Self::Folder(_) => Err(ClassError::Folder),
         }
     }
 }

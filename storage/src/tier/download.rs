@@ -12,9 +12,8 @@ use tierlog_protocol::PartitionId;
 use tierlog_protocol::batch::BatchError;
 use tokio::sync::Semaphore;
 
-use super::footer::CHECKED_BYTES;
 use super::shelf::{Download, Shelf};
-use super::stride::{MAX_CHUNK_BYTES, Readers};
+use super::stride::{MAX_CHUNK_BYTES, Readers, is_read_whole, readers_part};
 use super::{Footer, Kind, Name, RemoteSegment};
 use crate::Read;
 use crate::fault::Fault;
@@ -42,8 +41,7 @@ pub struct Downloads {
 impl Downloads {
     pub fn new(cache_bytes: u64) -> Self {
         let (footers, chunks) = (Shelf::new(cache_bytes / 8), Shelf::new(cache_bytes / 8 * 7));
-        // Half of a cache is for new entries, and those are what readers share out.
-        let readers = Readers::new(cache_bytes as usize / 16 * 7);
+        let readers = Readers::new(readers_part(cache_bytes));
         Self { footers, chunks, readers, slots: Semaphore::new(MAX_PARALLEL_CHUNKS) }
     }
 }
@@ -163,9 +161,8 @@ impl Source {
             .ok_or_else(|| Fault::damaged(self.key(), "it holds another segment"))
     }
 
-    /// A small or a merged object is one chunk, footers and all.
     fn is_read_whole(&self) -> bool {
-        self.segment.summary.size() <= CHECKED_BYTES
+        is_read_whole(self.segment.summary.size())
     }
 
     fn chunk_count(&self, chunk_bytes: usize) -> usize {

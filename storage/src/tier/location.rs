@@ -24,7 +24,11 @@ pub enum Cloud {
 impl Cloud {
     const ALL: [Self; 3] = [Self::Aws, Self::Google, Self::Azure];
 
-    pub(super) fn scheme(self) -> &'static str {
+    pub fn of_scheme(scheme: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|cloud| cloud.scheme().eq_ignore_ascii_case(scheme))
+    }
+
+    pub fn scheme(self) -> &'static str {
         match self {
             Self::Aws => "s3",
             Self::Google => "gs",
@@ -40,7 +44,7 @@ impl FromStr for BucketUrl {
         let parse = |url: Url| match url.scheme() {
             "file" => url.to_file_path().ok().map(Self::Folder),
             scheme if url.port().is_none() => Some(Self::Cloud {
-                cloud: Cloud::ALL.into_iter().find(|cloud| cloud.scheme() == scheme)?,
+                cloud: Cloud::of_scheme(scheme)?,
                 name: url.host_str().filter(|name| is_label(name))?.to_owned(),
                 prefix: object_store::path::Path::from_url_path(url.path()).ok()?,
             }),

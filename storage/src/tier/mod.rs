@@ -25,7 +25,7 @@ mod ownership;
 mod patience;
 mod shelf;
 mod snapshots;
-mod stride;
+pub mod stride;
 
 use std::fmt;
 
@@ -36,9 +36,9 @@ pub use bucket::Bucket;
 pub use class::{ClassError, StorageClass};
 pub use connect::{Environment, SetupError};
 pub use download::{Downloads, Source};
-pub use footer::Footer;
+pub use footer::{CHECKED_BYTES, Footer};
 pub use location::{BucketUrl, Cloud};
-pub use manifest::{Manifest, RemoteSegment, Revision};
+pub use manifest::{Manifest, PAGE_SEGMENTS, RemoteSegment, Revision};
 pub use ownership::{Marker, MarkerError, Owned};
 
 /// Unique among a partition's objects: only one run of one broker writes in an epoch.

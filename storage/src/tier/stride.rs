@@ -32,6 +32,25 @@ pub struct Stride {
     pub ahead: usize,
 }
 
+impl Stride {
+    /// For each of `readers` partitions that share `bytes` of the cache.
+    pub fn among(readers: usize, bytes: usize) -> Self {
+        let share = (bytes / readers.max(1)).max(CHECKED_BYTES);
+        let chunk_bytes = MAX_CHUNK_BYTES.min(1 << share.ilog2());
+        Self { chunk_bytes, ahead: MAX_AHEAD.min(share / chunk_bytes - 1) }
+    }
+}
+
+/// Chunks have seven eighths of the cache. Half of that is for new entries, which readers share out.
+pub fn readers_part(cache_bytes: u64) -> usize {
+    cache_bytes as usize / 16 * 7
+}
+
+/// A small or a merged object is one chunk, footers and all.
+pub fn is_read_whole(segment_bytes: usize) -> bool {
+    segment_bytes <= CHECKED_BYTES
+}
+
 /// A partition that is being read.
 #[derive(Debug, Default)]
 struct Reading {
@@ -60,9 +79,7 @@ impl Readers {
             *pruned = now;
         }
         readings.entry(partition).or_default().last = now;
-        let share = (self.cache_bytes / readings.len()).max(CHECKED_BYTES);
-        let chunk_bytes = MAX_CHUNK_BYTES.min(1 << share.ilog2());
-        Stride { chunk_bytes, ahead: MAX_AHEAD.min(share / chunk_bytes - 1) }
+        Stride::among(readings.len(), self.cache_bytes)
     }
 
     /// Notes that a consumer has read these `bytes` of the log. Returns how far it is ahead of the

@@ -21,7 +21,7 @@ pub use revise::Revision;
 
 const HEAD: Format = Format { magic: *b"TLMF", version: 1 };
 const PAGE: Format = Format { magic: *b"TLPG", version: 1 };
-const PAGE_SEGMENTS: usize = 256;
+pub const PAGE_SEGMENTS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RemoteSegment {
@@ -45,7 +45,7 @@ impl RemoteSegment {
         (end == self.object_bytes).then_some(object)
     }
 
-    fn stored_bytes(&self) -> u64 {
+    pub fn stored_bytes(&self) -> u64 {
         self.held().map_or(0, |object| object.bytes)
     }
 }
