@@ -7,7 +7,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tierlog_protocol::{ErrorCode, LeaderEpoch, NodeId, PartitionId, TopicId};
 use tierlog_settings::{Settings, TopicSettings};
-use tierlog_storage::{BucketUrl, Compaction, Log, LogConfig, LogSpec, Retention, Storage};
+use tierlog_storage::{BucketUrl, Log, LogConfig, LogSpec, Storage};
 
 use crate::billing::Meters;
 use crate::internal;
@@ -167,30 +167,6 @@ fn log_config(
     name: &str,
     topic: &TopicSettings,
 ) -> LogConfig {
-    let retention = Retention { age: topic.retention, bytes: topic.retention_bytes };
-    let compaction = Compaction {
-        min_dirty_ratio: topic.min_dirty_ratio,
-        min_lag: topic.min_compaction_lag,
-        max_lag: topic.max_compaction_lag,
-        delete_retention: topic.delete_retention,
-        buffer_bytes: broker.cleaner_buffer_bytes,
-    };
-    LogConfig {
-        compaction: topic.compacts.then_some(compaction),
-        segment_bytes: topic.segment_bytes,
-        segment_age: topic.segment_age,
-        retention: if topic.deletes { retention } else { Retention::FOREVER },
-        local_retention: Retention {
-            age: topic.local_retention,
-            bytes: topic.local_retention_bytes,
-        },
-        retention_grace: broker.retention_check_interval,
-        tiered: topic.remote_storage,
-        merges: topic.merges,
-        class: bucket.class(&topic.storage_class).ok().flatten(),
-        standing: internal::standing(name),
-        tier_max_lag: topic.tier_max_lag,
-        write_caching: topic.write_caching,
-        producer_expiration: broker.producer_id_expiration,
-    }
+    let class = bucket.class(&topic.storage_class).ok().flatten();
+    LogConfig { standing: internal::standing(name), ..broker.log_config(topic, class) }
 }

@@ -19,7 +19,7 @@ pub mod csv;
 mod event;
 mod exact;
 mod explain;
-mod fields;
+pub mod fields;
 pub mod invoice;
 mod margin;
 mod month;
@@ -39,6 +39,7 @@ pub use account::Account;
 pub use continuity::Continuity;
 pub use counter::{Counter, Entry, Windows};
 pub use event::Event;
+pub use exact::Exact;
 pub use explain::Explained;
 pub use fields::parse_number;
 pub use margin::{Margin, margins};
@@ -50,6 +51,7 @@ pub use rust_decimal::Decimal;
 pub use sheet::Sheet;
 pub use terms::Terms;
 pub use totals::Totals;
+pub use window::Window;
 
 /// What was asked for cannot be done. The sentence says why, to the person who asked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -105,7 +105,7 @@ impl<'a> Rates<'a> {
     /// `stored` is the whole bucket's byte-time.
     fn new(sheet: &'a Sheet, month: Month, stored: u128) -> Self {
         let unit = sheet.units.unit.bytes() * sheet.units.month.length(month).as_millis();
-        let whole: Exact = sheet.storage.split(0..stored, unit).map(|it| it.amount(unit)).sum();
+        let whole = sheet.storage.amount(stored, unit);
         Self { sheet, unit, storage: whole * Exact::ratio(1, stored) }
     }
 

@@ -151,3 +151,8 @@ pub fn label<'a>(what: &str, text: &'a str, max_chars: usize) -> Result<&'a str,
     }
     Ok(text)
 }
+
+/// Bytes, or a size such as `10GiB` or `1.5 MB`.
+pub fn size(text: &str) -> Option<u64> {
+    text.parse().ok().map(|bytesize::ByteSize(bytes)| bytes)
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::address::Address;
 use crate::consumer_groups::ConsumerGroups;
-use crate::error::SettingsError;
+use crate::error::{Excerpt, SettingsError};
 use crate::given::{Given, Values};
 use crate::listeners::{self, Listener};
 use crate::number::{HOUR, MIB};
@@ -137,6 +137,12 @@ impl Settings {
             given: values.given.clone(),
         })
     }
+}
+
+/// Checks one setting by itself, and returns its value in plain form.
+pub fn check_broker_setting(key: &str, value: &str) -> Result<String, SettingsError> {
+    let unknown = || SettingsError::new(Excerpt(key), "unknown setting");
+    table::by_broker_key(key).ok_or_else(unknown)?.check(key, value)
 }
 
 fn data_dir(values: Values<'_>) -> Result<PathBuf, SettingsError> {

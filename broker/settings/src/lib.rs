@@ -15,6 +15,7 @@ mod error;
 mod given;
 mod kafka;
 mod listeners;
+mod log;
 #[cfg(test)]
 mod manual;
 mod number;
@@ -26,13 +27,13 @@ mod table;
 mod topic;
 
 pub use address::Address;
-pub use broker::Settings;
+pub use broker::{Settings, check_broker_setting};
 pub use consumer_groups::{ConsumerGroups, GroupSettings, check_group_setting};
 pub use describe::{Described, Source, Synonym};
 pub use dynamic::{Dynamic, check_dynamic_setting};
 pub use error::SettingsError;
 pub use listeners::Listener;
-pub use number::parse_duration;
+pub use number::{parse_duration, spell};
 pub use properties::read_text;
 pub use shape::Kind;
 pub use sources::Sources;

@@ -156,6 +156,11 @@ impl Unit {
     }
 }
 
+/// A setting's value as a person would type it: `7d` for `retention.ms=604800000`.
+pub fn spell(key: &str, value: &str) -> String {
+    value.parse().map_or_else(|_| value.to_owned(), |number| Unit::of(key).spell(number))
+}
+
 /// Reads a duration such as `7d` or `1h 30min`, in either letter case and whole milliseconds.
 pub fn parse_duration(text: &str) -> Option<Duration> {
     // A lone `M` is minutes to some and months to others, and a wrong guess deletes data.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::fields::MAX_FILE_BYTES;
 use crate::terms::Calendar;
-use crate::{Decimal, Invalid, Month};
+use crate::{Decimal, Exact, Invalid, Month, Totals};
 pub use tariff::{Portion, Tariff, Tier};
 pub use units::{Currency, MonthRule, Per, Unit, Units};
 
@@ -90,6 +90,16 @@ impl Plan {
     pub fn require_whole_periods(&self, period: Duration) -> Result<(), Invalid> {
         Calendar::require_whole(period, self.window(false))?;
         Calendar::require_whole(period, self.window(true))
+    }
+
+    /// What an account would pay that used `totals` in this `share` of a month.
+    pub fn quote(&self, totals: &Totals, month: Month, share: Exact) -> Decimal {
+        let currency = self.units.currency;
+        let lines = self.meters.iter().flat_map(|(&meter, tariff)| {
+            let (unit, _) = self.priced_unit(meter, tariff.per, month);
+            tariff.split(0..totals.of(meter), unit).map(move |it| currency.round(it.amount(unit)))
+        });
+        lines.fold(Decimal::ZERO, Decimal::saturating_add).max(currency.round(share * self.floor))
     }
 
     /// How many of the meter's smallest units its price is for, and what to call that many.

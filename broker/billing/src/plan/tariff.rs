@@ -60,6 +60,11 @@ impl Tariff {
         portions.filter(|portion| portion.quantity > 0)
     }
 
+    /// What a month's whole quantity costs.
+    pub fn amount(&self, used: u128, unit: u128) -> Exact {
+        self.split(0..used, unit).map(|portion| portion.amount(unit)).sum()
+    }
+
     /// From `free`, and either `price` or `tiers`.
     pub(crate) fn read(fields: &mut Fields, per: Per) -> Result<Self, Invalid> {
         let free = fields.number("free")?.unwrap_or_default();

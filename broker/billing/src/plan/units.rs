@@ -18,7 +18,7 @@ pub struct Units {
 }
 
 impl Units {
-    pub(crate) fn read(fields: &mut Fields) -> Result<Self, Invalid> {
+    pub fn read(fields: &mut Fields) -> Result<Self, Invalid> {
         let unit = fields.get("unit", "GiB (2^30 bytes) or GB (10^9)", Unit::parse)?;
         let month = fields.get("month", "730h, 720h or calendar", MonthRule::parse)?;
         let currency = fields.need("currency", "a code such as USD or EUR", Currency::parse)?;
@@ -39,7 +39,7 @@ impl Currency {
         self.0.exponent().map_or(2, u32::from)
     }
 
-    pub(crate) fn round(self, amount: impl Into<Exact>) -> Decimal {
+    pub fn round(self, amount: impl Into<Exact>) -> Decimal {
         amount.into().round(self.places())
     }
 }

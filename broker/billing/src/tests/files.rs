@@ -33,7 +33,7 @@ fn a_time_may_be_a_toml_date_or_a_string_but_needs_its_zone() {
         assert_eq!(effective(value), Ok(november().start()), "{value}");
     }
     for value in ["2026-11-01T00:00:00", "'01/11/2026'", "'26-11-01'", "20261101"] {
-        assert!(effective(value).unwrap_err().0.starts_with("effective is"), "{value}");
+        assert!(effective(value).unwrap_err().0.starts_with("line 1: effective is"), "{value}");
     }
 }
 
@@ -44,8 +44,8 @@ fn a_mistake_in_a_plan_is_named() {
         ("floor = 5.00", "floor = '5,00'", "floor is \"5,00\", which is not a number"),
         ("floor = 5.00", "floor = -5", "floor is \"-5\""),
         ("floor = 5.00", "floor = nan", "floor is \"NaN\""),
-        ("floor = 5.00", "floor = 5\nFLOOR = 6", "floor is given twice"),
-        ("floor =", "flor =", "flor means nothing here: is it floor?"),
+        ("floor = 5.00", "floor = 5\nFLOOR = 6", "line 9: floor is given twice"),
+        ("floor =", "flor =", "line 8: flor means nothing here: is it floor?"),
         ("currency =", "curency =", "curency means nothing here: is it currency?"),
         ("\"USD\"", "\"$\"", "currency is \"$\""),
         ("\"730h\"  ", "\"730h 30m\"", "month is"),
@@ -57,7 +57,7 @@ fn a_mistake_in_a_plan_is_named() {
             "stream.retained_gb_hours.tiers[2].prize means nothing",
         ),
         ("free = 10", "price = 1", "stream.retained_gb_hours.price cannot stand beside tiers"),
-        ("per = \"hour\"", "", "stream.partition_seconds.per is missing"),
+        ("per = \"hour\"", "", "line 27: stream.partition_seconds.per is missing"),
         (
             "throughput_bytes.out]",
             "throughput_bytes.egress]",
@@ -66,7 +66,7 @@ fn a_mistake_in_a_plan_is_named() {
     ];
     for (good, bad, start) in cases {
         let error = Plan::parse(EXAMPLE.replacen(good, bad, 1).as_bytes()).unwrap_err();
-        assert!(error.0.starts_with(start), "{bad}: {error}");
+        assert!(error.0.starts_with("line ") && error.0.contains(start), "{bad}: {error}");
     }
 }
 
