@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use tierlog_billing::Month;
@@ -72,7 +73,7 @@ pub async fn busy_month(path: &Path, month: Month, topics: u32, partitions: u32)
                 levels.retained = levels.retained - levels.retained / 168 + bytes;
                 levels.remote = levels.retained + levels.retained / 1000;
             });
-            meter.served(at, random.u64(bytes..3 * bytes), false);
+            meter.served(at, random.u64(bytes..3 * bytes), false, Duration::ZERO);
             meter.requested(Requests {
                 put: random.u64(12..40),
                 get: random.u64(6..90),

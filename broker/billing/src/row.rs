@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tierlog_protocol::{ClusterId, Moment, NodeId, PartitionId, TopicId};
-use tierlog_storage::meter::{Levels, Period, Requests, Usage};
+use tierlog_storage::meter::{AgedBytes, Levels, Period, Requests, Usage};
 
 use crate::Account;
 use crate::text::{Name, string, time};
@@ -64,6 +64,10 @@ pub struct Row {
     pub remote_byte_ms: u128,
     pub bytes_out: u64,
     pub cold_bytes_out: u64,
+    /// `None` for all zeros. Few rows have any, and a report moves millions of rows.
+    pub aged_bytes_out: Option<Box<AgedBytes>>,
+    /// A maximum, and so the one quantity that does not add up.
+    pub oldest_read_ms: u64,
     pub requests: Requests,
     pub node_ms: u64,
 
@@ -126,6 +130,7 @@ impl Row {
         let Usage { retained_byte_ms, bytes_in, fresh_byte_ms, partition_ms, .. } = usage;
         let Usage { local_byte_ms, remote_byte_ms, bytes_out, cold_bytes_out, requests, .. } =
             usage;
+        let Usage { aged_bytes_out: aged, oldest_read_ms, .. } = usage;
         let Levels { compacted, retained, appended, local, remote, .. } = levels;
         let is_broker = self.topic.is_none();
         let retained = (!is_broker && (partition_ms > 0 || bytes_in > 0)).then(|| Self {
@@ -145,6 +150,8 @@ impl Row {
             remote_byte_ms,
             bytes_out,
             cold_bytes_out,
+            aged_bytes_out: (aged != AgedBytes::default()).then(|| aged.into()),
+            oldest_read_ms,
             requests,
             node_ms: if is_broker { partition_ms } else { 0 },
             local_bytes: local,
@@ -222,6 +229,12 @@ impl Serialize for Row {
                 match self.kind {
                     Kind::Broker => put!(node_ms),
                     _ => put!(bytes_out, cold_bytes_out),
+                }
+                if self.aged_bytes_out.is_some() {
+                    put!(aged_bytes_out);
+                }
+                if self.oldest_read_ms > 0 {
+                    put!(oldest_read_ms);
                 }
             }
             Kind::Account => put!(capacity_unit_ms, queue_requests),

@@ -12,7 +12,7 @@ use kafka_protocol::messages::fetch_response::{
     AbortedTransaction, EpochEndOffset, FetchableTopicResponse, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
-use tierlog_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, batch};
+use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, Offset, TopicId, batch};
 use tierlog_storage::{Aborted, Fetched, Isolation, Local, Log, Read, ReadError, Watermarks};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
@@ -52,11 +52,12 @@ struct Answer {
     aborted: Vec<Aborted>,
     watermarks: Watermarks,
     cold: bool,
+    newest: Moment,
 }
 
 impl From<Fetched> for Answer {
-    fn from(Fetched { records, aborted, watermarks, cold, .. }: Fetched) -> Self {
-        Self { records, aborted, watermarks, cold }
+    fn from(Fetched { records, aborted, watermarks, cold, newest, .. }: Fetched) -> Self {
+        Self { records, aborted, watermarks, cold, newest }
     }
 }
 
@@ -314,10 +315,12 @@ impl Fetch<'_> {
                 EpochEndOffset::default().with_epoch(epoch.get()).with_end_offset(end.get()),
             ),
             Slot::Open { log, answer, passed, .. } => {
-                let Answer { records, aborted, watermarks, cold } = answer;
-                let records = if records.is_empty() { passed } else { records };
+                let Answer { records, aborted, watermarks, cold, newest } = answer;
+                // A batch that was passed has no record to be old.
+                let (records, newest) =
+                    if records.is_empty() { (passed, now) } else { (records, newest) };
                 if !records.is_empty() {
-                    log.meter().served(now, records.len() as u64, cold);
+                    log.meter().served(now, records.len() as u64, cold, now.since(newest));
                     broker.metrics.fetched_bytes.inc_by(records.len() as u64);
                 }
                 let aborted =

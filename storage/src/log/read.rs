@@ -64,6 +64,8 @@ pub struct Fetched {
     pub watermarks: Watermarks,
     /// Whether they are from the bucket.
     pub cold: bool,
+    /// The time from which retention counts their segment's age. Without records it means nothing.
+    pub newest: Moment,
     /// How many readable bytes follow the records.
     pub bytes_behind: u64,
     pub(super) bytes_before: u64,
@@ -121,6 +123,7 @@ impl View {
             aborted: Vec::new(),
             watermarks: self.watermarks,
             cold,
+            newest: segment.newest(),
             bytes_behind,
             bytes_before,
         }

@@ -1,5 +1,6 @@
 //! Byte-time accounting: usage is integrated at each change, never sampled.
 
+mod ages;
 mod removal;
 mod tally;
 
@@ -12,6 +13,7 @@ use tierlog_protocol::Moment;
 
 use crate::{Clock, Timekeeper};
 
+pub use ages::{AGE_BANDS, AgedBytes};
 pub use removal::{Reason, Removal};
 pub use tally::{Levels, Period, Tally};
 
@@ -30,6 +32,10 @@ pub struct Usage {
     pub bytes_out: u64,
     /// The part of `bytes_out` that came from the bucket.
     pub cold_bytes_out: u64,
+    /// The parts of `bytes_out` that were old, by [`AGE_BANDS`].
+    pub aged_bytes_out: AgedBytes,
+    /// A maximum, where the others are sums.
+    pub oldest_read_ms: u64,
     pub requests: Requests,
 }
 
@@ -112,12 +118,13 @@ impl Meter {
         self.change(|tally| tally.removals.push(removal));
     }
 
-    /// Counts bytes that went to a consumer.
-    pub fn served(&self, now: Moment, bytes: u64, cold: bool) {
+    /// Counts bytes that went to a consumer, from a segment of this `age`.
+    pub fn served(&self, now: Moment, bytes: u64, cold: bool, age: Duration) {
         self.change(|tally| {
             let usage = tally.open_at(now);
             usage.bytes_out += bytes;
             usage.cold_bytes_out += if cold { bytes } else { 0 };
+            usage.note_age(bytes, age);
         });
     }
 
