@@ -161,7 +161,7 @@ pub fn log_specs<'a>(
     })
 }
 
-fn log_config(
+pub(crate) fn log_config(
     broker: &Settings,
     bucket: &BucketUrl,
     name: &str,

@@ -41,7 +41,7 @@ pub use fault::Fault;
 pub use history::{Aborted, ProducerState, SequenceError, Ticket};
 pub use log::{
     AppendError, Appended, Backlog, Checked, Fetched, Found, Goal, Hold, Inventory, Isolation,
-    Local, Log, LogSpec, Read, ReadError, Status, Watermarks,
+    Local, Log, LogSpec, Loss, Outline, Read, ReadError, Status, Watermarks,
 };
 pub use space::{Space, Standing};
 pub use stats::Stats;

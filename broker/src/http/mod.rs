@@ -3,6 +3,7 @@
 mod audit;
 mod extract;
 mod invoices;
+mod observed;
 mod terms;
 mod tier;
 mod usage;
@@ -86,6 +87,7 @@ fn routes(source: Source) -> Router {
         .route("/v1/invoices/{month}/margin", get(invoices::margin).post(invoices::margin))
         .route("/v1/invoices/{month}/close", post(invoices::close))
         .route("/v1/adjustments", post(invoices::adjust))
+        .route("/v1/cost/observed", get(observed::show))
         .route("/v1/audit", get(audit::search))
         .route("/v1/tier/status", get(tier::status))
         .route("/v1/tier/flush", post(tier::flush))

@@ -13,6 +13,7 @@ mod backlog;
 mod compaction;
 mod flush;
 mod footprint;
+mod outline;
 mod read;
 mod recall;
 mod recovery;
@@ -48,6 +49,7 @@ pub use append::{AppendError, Appended};
 pub use audit::{Checked, Inventory};
 pub use backlog::{Backlog, Goal, Hold};
 pub use flush::Flush;
+pub use outline::{Loss, Outline};
 pub use read::{Fetched, Isolation, Local, Read, ReadError};
 pub use search::Found;
 

@@ -6,6 +6,7 @@ mod faults;
 mod housekeeping;
 mod keyed;
 mod objects;
+mod outline;
 mod power_cuts;
 mod reading;
 mod restore;

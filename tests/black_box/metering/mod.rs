@@ -1,5 +1,6 @@
 //! The meter of a live broker, and its reports.
 
+mod observed;
 mod quantities;
 mod reports;
 

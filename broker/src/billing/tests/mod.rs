@@ -4,6 +4,7 @@ mod calendar;
 mod closing;
 mod crashes;
 mod model;
+mod observed;
 mod removals;
 mod restore;
 

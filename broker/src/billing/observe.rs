@@ -1,0 +1,151 @@
+//! Looks at one topic for the cost simulator: its past in the ledger, and its present in the logs.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use tierlog_billing::observed::{Held, Unread, WouldGo};
+use tierlog_billing::{Entry, Invalid, Observed, Windows};
+use tierlog_coordinator::groups::{ListFilter, OffsetsView};
+use tierlog_protocol::Offset;
+use tierlog_settings::{
+    Described, Overrides, Settings, check_storage_class, check_topic_overrides,
+};
+use tierlog_storage::{Fault, LogConfig};
+
+use super::books::Extent;
+use super::{BillingError, Books};
+use crate::broker::Broker;
+use crate::internal;
+use crate::metadata::Topic;
+use crate::partitions::log_config;
+
+const MAX_UNREAD_GROUPS: usize = 1000;
+
+/// How the names of the settings that bear on cost begin.
+const TOPIC_SETTINGS: &[&str] = &[
+    "cleanup.policy",
+    "delete.retention.ms",
+    "local.retention.",
+    "max.compaction.lag.ms",
+    "min.cleanable.dirty.ratio",
+    "min.compaction.lag.ms",
+    "remote.storage.enable",
+    "retention.",
+    "segment.",
+    "tier.",
+];
+const BROKER_SETTINGS: &[&str] = &[
+    "log.cleaner.dedupe.buffer.size",
+    "log.retention.check.interval.ms",
+    "remote.cache.bytes",
+    "tier.interval.ms",
+];
+
+/// `changes` are settings to try on the topic, each already checked by itself. Nothing is changed.
+pub async fn observe(
+    broker: &Broker,
+    name: &str,
+    history: Duration,
+    changes: Overrides,
+) -> Result<Observed, BillingError> {
+    let (catalog, settings) = (broker.partitions.catalog(), broker.settings_now());
+    let missing = |_| BillingError::Missing(format!("there is no topic {name:?}"));
+    let hosted = catalog.by_name(name).map_err(missing)?;
+    let (topic, books) = (&hosted.topic, Books::of(broker)?);
+    let config = config_with(broker, &settings, topic, changes)?;
+
+    let (mut outlines, mut going) = (Vec::new(), BTreeMap::new());
+    for log in hosted.logs() {
+        let failed = |fault| BillingError::Unavailable(format!("cannot look at {log}: {fault}"));
+        let outline = log.foresee(&config).await.map_err(failed)?;
+        if !outline.loss.offsets.is_empty() {
+            going.insert(log.id().index as i32, outline.loss.offsets.clone());
+        }
+        outlines.push(outline);
+        tokio::task::consume_budget().await;
+    }
+    let unread = if going.is_empty() { Vec::new() } else { unread(broker, name, &going).await? };
+
+    let (terms, bucket) = (&books.image.terms, broker.storage.bucket().url().to_string());
+    let owner = (!internal::is_internal(name)).then(|| terms.owner(topic.id, name, books.now));
+    Ok(Observed {
+        settings: values(settings.describe_topic(&topic.overrides), TOPIC_SETTINGS),
+        broker_settings: values(settings.describe(), BROKER_SETTINGS),
+        scheme: bucket.split(':').take(1).collect(),
+        plan: owner.and_then(|owner| terms.plan_of(&owner, books.now)).map(|it| (**it).clone()),
+        now: Held::of(&outlines, books.now),
+        would_go: WouldGo::of(&outlines, unread),
+        ..traffic(&books, topic, history).await?
+    })
+}
+
+/// Refuses what altering the topic would refuse.
+fn config_with(
+    broker: &Broker,
+    settings: &Settings,
+    topic: &Topic,
+    changes: Overrides,
+) -> Result<LogConfig, Invalid> {
+    let bucket = broker.storage.bucket().url();
+    if !changes.is_empty() {
+        internal::require_users_own(&topic.name).map_err(|it| Invalid(it.to_string()))?;
+    }
+    let refuse = |error| Invalid(format!("set has {error}"));
+    check_storage_class(&changes, |name| bucket.class(name)).map_err(refuse)?;
+    let overrides = topic.overrides.clone().into_iter().chain(changes).collect();
+    check_topic_overrides(&overrides).map_err(refuse)?;
+    Ok(log_config(settings, bucket, &topic.name, &settings.topic(&overrides)))
+}
+
+fn values(all: Vec<Described>, wanted: &[&str]) -> BTreeMap<String, String> {
+    let chosen = all.into_iter().filter(|it| wanted.iter().any(|start| it.name.starts_with(start)));
+    chosen.filter_map(|it| Some((it.name.into(), it.value?))).collect()
+}
+
+/// Rows go by the topic's id, so an earlier topic of the same name does not count.
+async fn traffic(books: &Books, topic: &Topic, history: Duration) -> Result<Observed, Fault> {
+    let (now, period) = (books.now, books.cluster.meter_period);
+    let created = topic.partitions.iter().map(|partition| partition.created).min();
+    let from = (now - history).floor(period).max(created.unwrap_or(now)).min(now);
+    let mut observed = Observed::idle(&topic.name, topic.partitions.len(), from..now);
+
+    let periods = from.floor(period)..now.floor(period) + period;
+    let reader = books.read(periods, Windows::Fixed(Duration::ZERO), Extent::Everything).await?;
+    let add = |entry: &Entry| {
+        if entry.row.topic_id == Some(topic.id) {
+            observed.add(&entry.row);
+        }
+        Ok::<_, Fault>(())
+    };
+    reader.for_each(add).await.map(|()| observed)
+}
+
+/// The groups that have yet to read some of the offsets that are `going`, by partition.
+async fn unread(
+    broker: &Broker,
+    topic: &str,
+    going: &BTreeMap<i32, Range<Offset>>,
+) -> Result<Vec<Unread>, BillingError> {
+    let missed = |offsets: OffsetsView<'_>| {
+        let own = offsets.iter().filter(|(name, ..)| ***name == *topic);
+        own.filter_map(|(_, partition, committed)| {
+            let (going, next) = (going.get(&partition)?, Offset::new(committed.offset)?);
+            Some(going.end.since(next.clamp(going.start, going.end)))
+        })
+        .sum()
+    };
+    let every = ListFilter::new(&[], &[]);
+    let shards = broker.groups.tell_all(|groups, step| {
+        let behind = groups.list(&every).into_iter().filter_map(|listed| {
+            let records = missed(groups.offsets(step, &listed.group));
+            (records > 0).then(|| Unread { group: listed.group.to_string(), records })
+        });
+        behind.collect::<Vec<_>>()
+    });
+    let failed = |code| BillingError::Unavailable(format!("cannot read groups' offsets: {code}"));
+    let mut unread = shards.await.map_err(failed)?.concat();
+    unread.sort_by(|one, other| other.records.cmp(&one.records).then(one.group.cmp(&other.group)));
+    unread.truncate(MAX_UNREAD_GROUPS);
+    Ok(unread)
+}
