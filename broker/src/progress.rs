@@ -10,6 +10,10 @@ pub fn partitions(task: &'static str, total: usize) -> ProgressBar {
     bar(task, total as u64, "{msg} {wide_bar} {pos}/{len} partitions {eta}")
 }
 
+pub fn share(task: &'static str, total: u64) -> ProgressBar {
+    bar(task, total, "{msg} {wide_bar} {percent}% {eta}")
+}
+
 fn bar(task: &'static str, total: u64, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template);
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());

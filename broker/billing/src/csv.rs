@@ -11,6 +11,11 @@ pub fn rows<'a, T: 'a>(columns: &[Column<T>], rows: impl IntoIterator<Item = &'a
     write(rows.into_iter().map(|row| columns.iter().map(|(_, cell)| inert(cell(row)))))
 }
 
+/// For columns that are not known in advance. The first row holds the headings.
+pub fn grid(rows: impl IntoIterator<Item = Vec<String>>) -> Vec<u8> {
+    write(rows.into_iter().map(|row| row.into_iter().map(inert)))
+}
+
 /// An empty cell for `None`.
 pub fn optional(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()

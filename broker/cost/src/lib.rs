@@ -29,7 +29,9 @@ mod simulation;
 mod size;
 pub mod spell;
 pub mod sweep;
+mod tables;
 mod used;
+pub mod what_if;
 
 #[cfg(test)]
 mod tests;
@@ -41,6 +43,7 @@ pub use outcome::{Bill, Counts, Outcome, Point};
 pub use prices::Prices;
 pub use scenario::Scenario;
 pub use simulation::{Progress, Simulation};
+pub use tables::Table;
 use tierlog_protocol::Moment;
 
 /// When the measured part of every scenario begins: at midnight, in a month of 30 days.

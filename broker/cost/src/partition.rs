@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tierlog_protocol::Moment;
 use tierlog_storage::meter::Tally;
-use tierlog_storage::twin::{Reader, Twin};
+use tierlog_storage::twin::{Reader, Served, Twin};
 
 use crate::books::Books;
 use crate::flow::Piece;
@@ -117,11 +117,12 @@ impl Player<'_> {
         match cue {
             Cue::Stage(place) => self.twin.configure(part.stages[place].config.clone()),
             Cue::Outage(is_out) => self.twin.cut_off(is_out),
-            Cue::Replay { since, cache } => {
-                let from = self.feed.batches_by(since) * u64::from(self.feed.payload.batch_bytes);
+            Cue::Replay { since, until, cache } => {
+                let batch_bytes = u64::from(self.feed.payload.batch_bytes);
+                let [from, until] = [since, until].map(|at| self.feed.batches_by(at) * batch_bytes);
                 let note = &mut |effect| self.books.note(now, effect);
-                let served = self.twin.read(&mut Reader::at(from), u64::MAX, cache, note);
-                self.books.served(tierlog_storage::twin::Served { missed_bytes: 0, ..served }, 1);
+                let served = self.twin.read(&mut Reader::at(from), until, cache, note);
+                self.books.served(Served { missed_bytes: 0, ..served }, 1);
             }
         }
     }

@@ -90,9 +90,10 @@ pub enum Cue {
     /// The stage in this place begins.
     Stage(usize),
     Outage(bool),
-    /// A consumer reads all that has arrived since then.
+    /// A consumer reads all that arrived between these times.
     Replay {
         since: Moment,
+        until: Moment,
         cache: Cache,
     },
 }
@@ -235,7 +236,8 @@ fn cues(scenario: &Scenario, topic: &Topic, stages: &[Stage], cache: Cache) -> V
         let cache = Cache { readers: cache.readers + replay.parallel, ..cache };
         cues.extend(replay.when.times(scenario.duration).map(|at| {
             let since = replay.reach.map_or(Moment::MIN, |reach| ORIGIN + at - reach);
-            (ORIGIN + at, Cue::Replay { since, cache })
+            let until = (ORIGIN + at).min(replay.span.map_or(Moment::MAX, |span| since + span));
+            (ORIGIN + at, Cue::Replay { since, until, cache })
         }));
     }
     cues.sort_by_key(|cue| cue.0);

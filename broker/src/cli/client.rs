@@ -60,9 +60,15 @@ pub struct Client {
     runtime: Runtime,
 }
 
+impl Address {
+    pub fn connect(self, format: Format) -> Result<Client> {
+        Place { address: self, bucket: None }.connect(format)
+    }
+}
+
 impl Flags {
     pub fn connect(self) -> Result<Client> {
-        Place { address: self.address, bucket: None }.connect(self.format)
+        self.address.connect(self.format)
     }
 }
 
@@ -170,12 +176,20 @@ pub fn read_file<T>(
     path: &Path,
     parse: fn(&[u8]) -> Result<T, tierlog_billing::Invalid>,
 ) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path)
-        .and_then(|it| it.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    read.map_err(|error| Misuse(format!("cannot read {}: {error}", path.display())))?;
+    let bytes = read_up_to(path, MAX_FILE_BYTES)?;
     parse(&bytes).map_err(|error| Misuse(format!("{}: {error}", path.display())))?;
     Ok(bytes)
+}
+
+/// Reads one byte more than `max_bytes`, if there is one, so that a parser can refuse the file.
+pub fn read_up_to(path: &Path, max_bytes: usize) -> Result<Vec<u8>, tierlog_billing::Invalid> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path)
+        .and_then(|it| it.take(max_bytes as u64 + 1).read_to_end(&mut bytes))
+    {
+        Ok(_) => Ok(bytes),
+        Err(error) => tierlog_billing::invalid!("cannot read {}: {error}", path.display()),
+    }
 }
 
 async fn whole(response: http::Response<Body>) -> Result<bytes::Bytes> {

@@ -4,6 +4,7 @@ mod account;
 mod audit;
 mod client;
 mod clock;
+mod cost;
 mod invoice;
 mod output;
 mod plan;
@@ -36,6 +37,8 @@ enum Command {
     Plan(plan::Arguments),
     /// Preview, close and show months, add credits, and see each topic's margin
     Invoice(invoice::Arguments),
+    /// Simulate what a workload would cost, compare choices, and ask what if
+    Cost(cost::Arguments),
     /// Show who changed what, and which records were removed
     Audit(audit::Arguments),
     /// Look at, flush, verify or sweep what is in the bucket
@@ -56,6 +59,7 @@ pub fn main() -> ExitCode {
         Command::Account(arguments) => account::run(arguments),
         Command::Plan(arguments) => plan::run(arguments),
         Command::Invoice(arguments) => invoice::run(arguments),
+        Command::Cost(arguments) => cost::run(arguments),
         Command::Audit(arguments) => audit::run(arguments),
         Command::Tier(arguments) => tier::run(arguments),
         Command::Clock(arguments) => clock::run(arguments),

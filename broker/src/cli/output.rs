@@ -48,21 +48,23 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 
 /// Columns of numbers align to the right.
 pub fn table<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
+    let cells = |row| columns.iter().map(|(_, cell)| cell(row)).collect();
+    let headings: Vec<_> = columns.iter().map(|(heading, _)| *heading).collect();
+    grid(&headings, &rows.iter().map(cells).collect::<Vec<_>>())
+}
+
+/// As [`table`], for cells that are text already.
+pub fn grid(headings: &[impl ToString], rows: &[Vec<String>]) -> Result<()> {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(columns.iter().map(|(heading, _)| heading));
-    table.add_rows(
-        rows.iter()
-            .map(|row| columns.iter().map(|(_, cell)| printable(cell(row))).collect::<Vec<_>>()),
-    );
-    let is_numeric = |text: String| {
-        text.trim_start_matches(['-', '<'])
-            .chars()
-            .next()
-            .is_none_or(|first| first.is_ascii_digit())
+    table.load_style(presets::NOTHING).set_header(headings.iter().map(ToString::to_string));
+    table.add_rows(rows.iter().map(|row| row.iter().map(|it| printable(it)).collect::<Vec<_>>()));
+    let is_numeric = |text: &str| {
+        let first = text.trim_start_matches(['-', '<', '≥', ' ']).chars().next();
+        first.is_none_or(|first| first.is_ascii_digit())
     };
-    for (place, (column, (_, cell))) in table.column_iter_mut().zip(columns).enumerate() {
+    for (place, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
-        if place > 0 && rows.iter().map(cell).all(is_numeric) {
+        if place > 0 && rows.iter().all(|row| is_numeric(&row[place])) {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
@@ -74,6 +76,6 @@ pub fn csv<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
 }
 
 /// A client's text must not be able to move a terminal's cursor, or to forge a line.
-fn printable(cell: String) -> String {
+fn printable(cell: &str) -> String {
     cell.replace(char::is_control, "\u{fffd}")
 }

@@ -30,6 +30,7 @@ use crate::metrics;
 pub use audit::AuditParameters;
 use extract::{Parameters, Ready, Who};
 pub use invoices::{BillParameters, CloseParameters, MarginParameters};
+pub use observed::ObservedParameters;
 pub use terms::{AccountRequest, AccountView, Applied, ApplyParameters, PlanVersion};
 pub use tier::{FlushParameters, VerifyParameters};
 pub use usage::{COMPLETE_THROUGH, LedgerStatus, UsageParameters};

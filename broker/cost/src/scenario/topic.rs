@@ -59,6 +59,8 @@ pub struct Replay {
     pub when: Repeat,
     /// How far back it begins. `None` is the log's start.
     pub reach: Option<Duration>,
+    /// How much history it reads from there. `None` is up to the present.
+    pub span: Option<Duration>,
     /// How many partitions it reads at once.
     pub parallel: usize,
 }
@@ -125,7 +127,11 @@ impl Topic {
                 let parallel = units::count(it, "parallel", 1..=partitions)?.unwrap_or(partitions);
                 let (when, reach) =
                     (Repeat::read(it, duration)?, units::span(it, "reach", SECOND)?);
-                Ok(Replay { when, reach, parallel: parallel as usize })
+                let span = units::span(it, "span", SECOND)?;
+                if span.is_some() && reach.is_none() {
+                    return Err(it.refuse("span", "counts from where reach begins: give reach too"));
+                }
+                Ok(Replay { when, reach, span, parallel: parallel as usize })
             })?,
             bursts: each(fields, "burst", |it| read_burst(it, duration))?,
             changes: each(fields, "change", |it| {
