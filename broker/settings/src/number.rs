@@ -158,7 +158,10 @@ impl Unit {
 
 /// A setting's value as a person would type it: `7d` for `retention.ms=604800000`.
 pub fn spell(key: &str, value: &str) -> String {
-    value.parse().map_or_else(|_| value.to_owned(), |number| Unit::of(key).spell(number))
+    let (unit, number) = (Unit::of(key), value.parse().ok());
+    // A duration with too many digits is read only as a bare number.
+    let spelled = number.map(|number| unit.spell(number)).filter(|text| unit.read(text) == number);
+    spelled.unwrap_or_else(|| value.to_owned())
 }
 
 /// Reads a duration such as `7d` or `1h 30min`, in either letter case and whole milliseconds.

@@ -43,9 +43,15 @@ pub fn lines(times: &[f64], series: &[Series<'_>], [time_unit, unit]: [&str; 2])
         mesh.disable_x_mesh().y_max_light_lines(0).bold_line_style(GRID).axis_style(GRID);
         mesh.y_labels(6).x_label_formatter(&tick).y_label_formatter(&tick).label_style(font());
         mesh.x_desc(time_unit).y_desc(unit).draw()?;
-        for (series, colour) in series.iter().zip(COLOURS) {
-            let points = times.iter().copied().zip(series.values.iter().copied());
-            chart.draw_series(LineSeries::new(points, colour.stroke_width(2)))?;
+        // Each curve is thinner than the one beneath it, which it may cover.
+        for (place, (curve, colour)) in series.iter().zip(COLOURS).enumerate() {
+            let width = match (series.len(), place) {
+                (1, _) => 2,
+                (_, 0) => 3,
+                _ => 1,
+            };
+            let points = times.iter().copied().zip(curve.values.iter().copied());
+            chart.draw_series(LineSeries::new(points, colour.stroke_width(width)))?;
         }
         Ok(())
     })

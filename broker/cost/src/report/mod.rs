@@ -85,12 +85,20 @@ pub fn sweep(swept: &Swept) -> String {
 pub fn comparison(comparison: &Comparison) -> String {
     let currency = comparison.offers[0].currency;
     let offers = || comparison.offers.iter().filter(|offer| offer.currency == currency);
+    // One service that is far dearer than the rest would flatten them all.
+    let mut costs: Vec<_> = offers().map(|offer| float(offer.monthly_cost)).collect();
+    costs.sort_by(|a, b| b.total_cmp(a));
+    let scale = match costs[..] {
+        [highest, second, _, ..] if highest > 4.0 * second && second > 0.0 => 1.25 * second,
+        _ => f64::MAX,
+    };
     let rows = offers().map(|offer| {
+        let cut = if float(offer.monthly_cost) > scale { ", off the scale" } else { "" };
         let caveat = if offer.holds_retention { "" } else { ", cannot hold it" };
-        (offer.service.clone(), offer.at_least(offer.monthly_cost) + caveat)
+        (offer.service.clone(), offer.at_least(offer.monthly_cost) + cut + caveat)
     });
-    let floors = offers().map(|it| float(it.floor.min(it.monthly_cost)));
-    let rests = offers().map(|it| float(it.monthly_cost - it.floor).max(0.0));
+    let floors = offers().map(|it| float(it.floor.min(it.monthly_cost)).min(scale));
+    let rests = offers().map(|it| (float(it.monthly_cost).min(scale) - float(it.floor)).max(0.0));
     let series = [
         Series { name: "Floor", values: floors.collect() },
         Series { name: "Usage", values: rests.collect() },
