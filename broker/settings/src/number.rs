@@ -82,7 +82,7 @@ impl Shape for Number {
     }
 }
 
-/// What a bare number means. Every key says so in its last word.
+/// What a bare number means. Every key says so in its last words.
 #[derive(Clone, Copy)]
 pub enum Unit {
     Count,
@@ -96,6 +96,7 @@ impl Unit {
     pub fn of(key: &str) -> Self {
         match key.rsplit('.').next() {
             Some("bytes") => Self::Bytes,
+            Some("size") if key.ends_with(".buffer.size") => Self::Bytes,
             Some("ms") => Self::Milliseconds,
             Some("minutes") => Self::Minutes,
             Some("hours") => Self::Hours,
