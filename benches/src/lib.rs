@@ -2,7 +2,6 @@
 
 pub mod cost;
 pub mod ledger;
-pub mod load;
 pub mod report;
 mod spread;
 pub mod tiering;

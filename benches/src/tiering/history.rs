@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tierlog_load::{self as load, Batch, Limit, Producers, Topic};
 use tierlog_tests::broker::Broker;
 use tierlog_tests::proxy::{Counts, Kind, Moment};
 use tierlog_tests::request::Settings;
@@ -12,7 +13,6 @@ use tierlog_tests::time::poll;
 use tierlog_tests::topic::Partition;
 
 use super::{Options, Report, filled, timed};
-use crate::load::{self, Batch, Limit, Producers, Topic};
 
 /// Each batch fills a segment, which stays an object of its own.
 const VALUE_BYTES: usize = 9000;

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Parser, ValueEnum, value_parser};
+use tierlog_load::{self as load, Batch, Limit, Producers, Topic};
 use tierlog_tests::broker::Broker;
 use tierlog_tests::topic::Partition;
 
-use crate::load::{self, Batch, Limit, Producers, Topic};
 use crate::report::Report;
 
 /// Measures tiering against MinIO and prints a Markdown table.

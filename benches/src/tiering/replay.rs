@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{GetOptions, ObjectStore};
+use tierlog_load::{self as load, Batch, Topic};
 use tierlog_tests::broker::Broker;
 use tierlog_tests::client::batches_of;
 use tierlog_tests::proxy::Counts;
@@ -16,7 +17,6 @@ use tierlog_tests::time::eventually;
 use tierlog_tests::topic::Partition;
 
 use super::{Options, Report, filled, timed};
-use crate::load::{self, Batch, Topic};
 
 const MIB: u64 = 1 << 20;
 const GIB: f64 = (1 << 30) as f64;

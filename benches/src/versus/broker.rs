@@ -7,11 +7,11 @@ use std::process::{Child, Stdio};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
+use tierlog_load::Topic;
 
 use super::Contender;
 use super::gauge::Gauge;
 use super::wait::wait_for;
-use crate::load::Topic;
 
 /// How much a broker's own topics may grow during a trial.
 const INTERNAL_GROWTH_BYTES: u64 = 4 << 20;

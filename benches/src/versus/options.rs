@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Parser, ValueEnum, value_parser};
+use tierlog_load::Limit;
 
 use super::{Contender, Workload};
-use crate::load::Limit;
 
 /// Compares Tierlog with Apache Kafka and prints a Markdown table.
 ///

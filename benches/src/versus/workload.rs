@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
+use tierlog_load::{self as load, Batch, Limit, Moved, Producers, Samples};
 
 use super::{Better, Broker, Figure};
-use crate::load::{self, Batch, Limit, Moved, Producers, Samples};
 
 const VALUE_BYTES: usize = 1024;
 const MAX_FILL_TIME: Duration = Duration::from_secs(60);

@@ -12,7 +12,7 @@ use kafka_protocol::records::{
 /// The base offset, length and leader epoch. A broker must leave the rest of a batch as it came.
 const STAMPED_BYTES: usize = 16;
 
-/// An uncompressed batch of keyless records with random values.
+/// An uncompressed batch of records with random values.
 #[derive(Clone, Debug)]
 pub struct Batch {
     encoded: Bytes,
@@ -20,17 +20,20 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Its records have no keys.
     pub fn new(records: u32, value_bytes: usize) -> Result<Self> {
         ensure!(records > 0, "a batch needs a record");
         #[expect(clippy::disallowed_methods, reason = "the broker under test runs on real time")]
         let timestamp = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
-        let contents: Vec<_> =
-            (0..records.try_into()?).map(|index| record(index, timestamp, value_bytes)).collect();
+        let record = |index| record(index, timestamp, None, noise(value_bytes));
+        Self::of(&(0..records.try_into()?).map(record).collect::<Vec<_>>())
+    }
 
+    pub(super) fn of(records: &[Record]) -> Result<Self> {
         let mut encoded = BytesMut::new();
         let options = RecordEncodeOptions { version: 2, compression: Compression::None };
-        RecordBatchEncoder::encode(&mut encoded, &contents, &options)?;
-        Ok(Self { encoded: encoded.freeze(), records })
+        RecordBatchEncoder::encode(&mut encoded, records, &options)?;
+        Ok(Self { encoded: encoded.freeze(), records: records.len().try_into()? })
     }
 
     pub fn records(&self) -> u32 {
@@ -61,9 +64,13 @@ impl Batch {
     }
 }
 
-fn record(index: i32, timestamp: i64, value_bytes: usize) -> Record {
-    let mut value = vec![0; value_bytes];
-    fastrand::fill(&mut value);
+pub(super) fn noise(bytes: usize) -> Bytes {
+    let mut noise = vec![0; bytes];
+    fastrand::fill(&mut noise);
+    noise.into()
+}
+
+pub(super) fn record(index: i32, timestamp: i64, key: Option<Bytes>, value: Bytes) -> Record {
     Record {
         transactional: false,
         control: false,
@@ -76,8 +83,8 @@ fn record(index: i32, timestamp: i64, value_bytes: usize) -> Record {
         // The encoder starts a new batch unless sequences rise in step with offsets.
         sequence: NO_SEQUENCE + index,
         timestamp,
-        key: None,
-        value: Some(value.into()),
+        key,
+        value: Some(value),
         headers: Default::default(),
     }
 }

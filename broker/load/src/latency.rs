@@ -41,6 +41,7 @@ pub fn measure_latency(
     records_per_second: u32,
     duration: Duration,
 ) -> Result<Latencies> {
+    ensure!(records_per_second > 0, "the rate must be above 0");
     let Connection { mut requests, mut responses } = topic.connect()?;
     let mut consumer = Consumer::new(topic, batch, 0)?;
     let mut frame = produce::request(topic, batch, [0])?;

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, ensure};
 use bytes::{BufMut, Bytes};
 use kafka_protocol::error::ParseResponseErrorCode;
 use kafka_protocol::messages::{
-    CreateTopicsRequest, DeleteTopicsRequest, FetchRequest, ListOffsetsRequest, ProduceRequest,
-    RequestHeader, ResponseHeader,
+    AlterConfigsRequest, CreateTopicsRequest, DeleteTopicsRequest, FetchRequest,
+    ListOffsetsRequest, ProduceRequest, RequestHeader, ResponseHeader,
 };
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 
 /// How long a broker may stall before the run fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -36,6 +36,7 @@ calls! {
     ProduceRequest = 9,
     FetchRequest = 12,
     ListOffsetsRequest = 6,
+    AlterConfigsRequest = 2,
     CreateTopicsRequest = 7,
     DeleteTopicsRequest = 5
 }
@@ -143,4 +144,12 @@ impl Responses {
 /// Turns the error code of a response into an error.
 pub fn check(error_code: i16) -> Result<()> {
     error_code.err().map_or(Ok(()), |error| Err(error).context("the broker answered with an error"))
+}
+
+/// As [`check`], in the broker's own words if it has any.
+pub fn check_told(error_code: i16, message: Option<&StrBytes>) -> Result<()> {
+    match message.filter(|message| error_code != 0 && !message.is_empty()) {
+        Some(message) => Err(anyhow::anyhow!("{}", message.as_str())),
+        None => check(error_code),
+    }
 }

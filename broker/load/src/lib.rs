@@ -3,23 +3,33 @@
 //! A request is encoded once and sent again and again, so producers are not idempotent: a sequence
 //! number would need a new CRC for each batch. All of them ask for `acks=all`. Every answer is
 //! checked, and so is every byte that is read back.
+//!
+//! For traffic on a schedule of the caller's own, there are [`Mould`], [`producer`] and [`Reader`].
+//!
+//! This crate is internal to Tierlog and has no stable API.
+
+#![deny(clippy::unwrap_used, clippy::panic)]
 
 mod batch;
 mod connection;
 mod consume;
 mod latency;
+mod mould;
 mod produce;
+mod reader;
 mod topic;
 
 use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 pub use batch::Batch;
 pub use consume::consume;
 pub use latency::{Latencies, Samples, measure_latency};
-pub use produce::{Limit, Producers, produce};
+pub use mould::Mould;
+pub use produce::{Answers, Limit, Producers, Sender, produce, producer};
+pub use reader::{Reader, Stretch};
 pub use topic::Topic;
 
 /// What a run moved, and how long that took.
@@ -50,6 +60,6 @@ fn in_parallel<C: Send>(
     })
 }
 
-pub(crate) fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+pub fn join<T>(thread: ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
+    thread.join().map_err(|_| anyhow!("a client's thread panicked"))?
 }

@@ -1,12 +1,13 @@
-//! Produces as fast as the broker answers.
+//! Produces as fast as the broker answers, or when the caller says.
 
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use kafka_protocol::messages::ProduceRequest;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 
-use super::connection::{Connection, Frame, Responses, TIMEOUT_MS, check};
+use super::connection::{Connection, Frame, Requests, Responses, TIMEOUT_MS, check_told};
 use super::{Batch, Moved, Topic, in_parallel};
 
 const ACKS_ALL: i16 = -1;
@@ -34,6 +35,7 @@ impl Limit {
 /// Fails unless the topic grew by exactly the records that were acknowledged.
 pub fn produce(topic: &Topic, batch: &Batch, producers: Producers, limit: Limit) -> Result<Moved> {
     let Producers { connections, in_flight } = producers;
+    ensure!(connections > 0 && in_flight > 0, "a run needs a connection and a request in flight");
     ensure!(connections <= topic.partitions(), "each connection needs a partition of its own");
     let clients = (0..connections).map(|first| {
         let partitions = (first..topic.partitions()).step_by(connections as usize);
@@ -53,6 +55,29 @@ pub fn produce(topic: &Topic, batch: &Batch, producers: Producers, limit: Limit)
     let acknowledged = moved.records;
     ensure!(stored as u64 == acknowledged, "{acknowledged} records acknowledged, {stored} stored");
     Ok(moved)
+}
+
+/// The halves of one connection, so that sending never has to wait for an answer.
+pub fn producer(broker: SocketAddr) -> Result<(Sender, Answers)> {
+    let Connection { requests, responses } = Connection::open(broker)?;
+    Ok((Sender(requests), Answers(responses)))
+}
+
+pub struct Sender(Requests);
+
+impl Sender {
+    pub fn send(&mut self, topic: &Topic, partition: i32, batch: &Batch) -> Result<()> {
+        self.0.send(&mut request(topic, batch, [partition])?)
+    }
+}
+
+pub struct Answers(Responses);
+
+impl Answers {
+    /// Waits until the oldest batch that has had no answer is acknowledged.
+    pub fn await_next(&mut self) -> Result<()> {
+        await_answer(&mut self.0).map(drop)
+    }
 }
 
 /// Keeps `in_flight` requests unanswered while `go_on(sent)`, and counts the batches acknowledged.
@@ -95,5 +120,5 @@ pub(super) fn request(
 pub(super) fn await_answer(responses: &mut Responses) -> Result<u64> {
     let response = responses.receive::<ProduceRequest>()?;
     let partitions = response.responses.iter().flat_map(|topic| &topic.partition_responses);
-    partitions.map(|partition| check(partition.error_code).map(|()| 1)).sum()
+    partitions.map(|it| check_told(it.error_code, it.error_message.as_ref()).map(|()| 1)).sum()
 }
