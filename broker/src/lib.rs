@@ -10,6 +10,7 @@ mod api;
 mod audit;
 mod billing;
 mod broker;
+mod calibration;
 #[doc(hidden)]
 pub mod cli;
 mod coordinators;

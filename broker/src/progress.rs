@@ -14,6 +14,10 @@ pub fn share(task: &'static str, total: u64) -> ProgressBar {
     bar(task, total, "{msg} {wide_bar} {percent}% {eta}")
 }
 
+pub fn seconds(task: &'static str, total: u64) -> ProgressBar {
+    bar(task, total, "{msg} {wide_bar} {pos}/{len} s")
+}
+
 fn bar(task: &'static str, total: u64, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template);
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());

@@ -1,6 +1,7 @@
 //! Tests of the `tierlog` binary from outside. They are one program, so that they link once.
 
 mod billing;
+mod calibration;
 mod cost;
 mod durability;
 mod expiry;

@@ -1,6 +1,7 @@
 //! Tiering against MinIO, behind a proxy that adds delay and faults. See `README.md`.
 
 mod budget;
+mod calibration;
 mod compaction;
 mod damage;
 mod faults;

@@ -146,7 +146,7 @@ fn start_logging() -> Result<()> {
 }
 
 /// Many systems start a process at 1,024 descriptors, and let it ask for far more.
-fn raise_descriptor_limit() {
+pub fn raise_descriptor_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).ok();
 }

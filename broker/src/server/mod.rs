@@ -111,6 +111,10 @@ impl Server {
         })
     }
 
+    pub fn broker(&self) -> Arc<Broker> {
+        self.broker.clone()
+    }
+
     /// Makes the runtime that [`Self::run_until`] polls its signal on the current one.
     pub fn enter(&self) -> EnterGuard<'_> {
         self.background.enter()

@@ -16,6 +16,7 @@ mod class;
 mod connect;
 mod counting;
 mod download;
+mod erase;
 mod explain;
 mod footer;
 mod location;

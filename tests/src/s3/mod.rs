@@ -66,15 +66,24 @@ impl Bucket {
 
     pub fn unstarted_broker(&self, settings: Settings) -> Broker {
         let mut broker = Broker::unstarted(&[FEW_PARTITIONS, settings].concat());
-        broker.args.push(format!("--bucket=s3://{BUCKET}/{}", self.prefix));
-        broker.env = vec![
+        broker.args.push(format!("--bucket={}", self.url()));
+        broker.env = self.env();
+        broker
+    }
+
+    pub fn url(&self) -> String {
+        format!("s3://{BUCKET}/{}", self.prefix)
+    }
+
+    /// What takes `tierlog` there, through the proxy.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        vec![
             ("AWS_ACCESS_KEY_ID", ACCESS_KEY.into()),
             ("AWS_SECRET_ACCESS_KEY", SECRET_KEY.into()),
             ("AWS_REGION", REGION.into()),
             ("AWS_ENDPOINT_URL", format!("http://{}", self.proxy.address())),
             ("AWS_ALLOW_HTTP", "true".into()),
-        ];
-        broker
+        ]
     }
 
     /// An S3 client whose requests pass through the proxy.

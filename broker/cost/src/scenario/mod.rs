@@ -25,8 +25,16 @@ macro_rules! examples {
 }
 
 /// The scenarios that come with Tierlog. The first explains every key.
-pub const EXAMPLES: [(&str, &str); 5] =
-    examples!("starter", "many-partitions", "clickstream", "changelog", "archive");
+pub const EXAMPLES: [(&str, &str); 8] = examples!(
+    "starter",
+    "many-partitions",
+    "clickstream",
+    "changelog",
+    "archive",
+    "calibrate-steady",
+    "calibrate-skewed",
+    "calibrate-replay"
+);
 
 /// Reads a file that a scenario names.
 pub type Load<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, Invalid>;

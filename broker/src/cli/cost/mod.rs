@@ -1,5 +1,6 @@
 //! `tierlog cost`: the cost lab.
 
+mod calibrate;
 mod compare;
 mod files;
 mod simulate;
@@ -39,6 +40,8 @@ enum Command {
     WhatIf(what_if::Arguments),
     /// Price a scenario on managed services too
     Compare(compare::Arguments),
+    /// Play a short scenario on a real broker and bucket, and show predicted beside measured
+    Calibrate(calibrate::Arguments),
     /// List the built-in prices of buckets and services, or print a file of them to edit
     Sheet(files::Sheet),
 }
@@ -50,6 +53,7 @@ pub fn run(Arguments { command }: Arguments) -> Result<()> {
         Command::Sweep(arguments) => sweep::run(arguments),
         Command::WhatIf(arguments) => what_if::run(arguments),
         Command::Compare(arguments) => compare::run(arguments),
+        Command::Calibrate(arguments) => calibrate::run(arguments),
         Command::Sheet(arguments) => files::sheet(arguments),
     }
 }

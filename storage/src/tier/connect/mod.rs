@@ -61,6 +61,11 @@ pub enum SetupError {
 }
 
 impl BucketUrl {
+    /// Whether it can be used as it was given. Sends nothing.
+    pub fn check(&self, env: &Environment) -> Result<(), SetupError> {
+        self.connect(env).map(drop)
+    }
+
     pub(super) fn connect(&self, env: &Environment) -> Result<Arc<dyn ObjectStore>, SetupError> {
         let failed = |cause: String| SetupError::Store { url: self.to_string(), cause };
         let (cloud, name, prefix) = match self {
