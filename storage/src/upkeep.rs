@@ -51,7 +51,8 @@ impl Storage {
             busy: Mutex::default(),
         });
         let (mut tasks, mut ticks) = (JoinSet::new(), interval(period));
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        // One late tick must not make all the later ones late.
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             tokio::select! {
                 _ = ticks.tick() => {}
