@@ -46,14 +46,14 @@ impl Payload {
 }
 
 impl Twin {
-    pub(super) fn compact_if_due(&mut self, now: Moment, effects: &mut impl FnMut(Effect)) {
-        if let Some(rules) = self.config.compaction.filter(|_| self.next_round <= now) {
-            match cleaner::next_round(rules, now, self.cleanable()) {
-                Ok(round) => self.compact(now, rules, round, effects),
-                Err(due) => self.next_round = due,
-            }
-        }
+    /// If none is due, the twin is due again by the time that one will be.
+    pub(super) fn due_round(&mut self, now: Moment) -> Option<(Compaction, Round)> {
+        let rules = self.config.compaction.filter(|_| !(self.is_cut_off && self.config.tiered))?;
+        let round =
+            (self.next_round <= now).then(|| cleaner::next_round(rules, now, self.cleanable()));
+        let round = round.and_then(|round| round.inspect_err(|&due| self.next_round = due).ok());
         self.due = self.due.min(self.next_round);
+        Some((rules, round?))
     }
 
     /// Call when compaction may have touched the bounds, the sealed segments or the listing.
@@ -82,7 +82,7 @@ impl Twin {
         remote.chain(self.sealed_after(from)).take_while(move |it| !tiered || it.end <= uploaded)
     }
 
-    fn compact(
+    pub(super) fn compact(
         &mut self,
         now: Moment,
         rules: Compaction,

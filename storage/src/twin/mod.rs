@@ -174,11 +174,13 @@ impl Twin {
         if let Some(bounds) = plan.trim {
             self.trim(bounds);
         }
+        // As in a broker, a round does not see what the same turn uploads.
+        let round = self.due_round(now);
         if !self.is_cut_off {
             self.tend_bucket(now, effects);
         }
-        if self.config.compaction.is_some() && !(self.is_cut_off && self.config.tiered) {
-            self.compact_if_due(now, effects);
+        if let Some((rules, round)) = round {
+            self.compact(now, rules, round, effects);
         }
         self.meter(now);
     }
