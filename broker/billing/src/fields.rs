@@ -140,6 +140,10 @@ impl Fields {
         self.require(key, value, form)
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.left.contains_key(key)
+    }
+
     pub fn number(&mut self, key: &'static str) -> Result<Option<Decimal>, Invalid> {
         self.get(key, NUMBER, parse_number)
     }

@@ -12,6 +12,8 @@ use crate::scenario::Cluster;
 use crate::used::{Objects, Used};
 use crate::{MONTH, ORIGIN, Simulation};
 
+pub const EXACT_PLACES: u32 = 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
@@ -36,6 +38,9 @@ pub struct Line {
     pub quantity: Decimal,
     pub unit: String,
     pub amount: Decimal,
+    /// Before rounding, for ranking and for scaling a short run to a month.
+    #[serde(skip)]
+    pub(crate) exact: Decimal,
     pub basis: Basis,
 }
 
@@ -73,6 +78,15 @@ pub fn lines(simulation: &Simulation, used: &Used) -> Vec<Line> {
 
 pub fn sum(lines: &[Line]) -> Decimal {
     lines.iter().map(|line| line.amount).fold(Decimal::ZERO, Decimal::saturating_add)
+}
+
+/// What this byte-time of each class costs.
+pub fn storage(simulation: &Simulation, byte_ms: impl Iterator<Item = u128>) -> Decimal {
+    let lines = simulation.classes.iter().zip(byte_ms).map(|(&class, byte_ms)| {
+        let sheet = simulation.script.scenario.prices.of(class);
+        Till { sheet, class, basis: Basis::Counted }.storage("storage", "", 0, byte_ms)
+    });
+    sum(&lines.collect::<Vec<_>>())
 }
 
 pub fn revenue(simulation: &Simulation, used: &Used) -> Option<Decimal> {
@@ -174,8 +188,17 @@ impl Till<'_> {
     ) -> Line {
         let class = self.class.map(StorageClass::name);
         let title = class.map_or(title.into(), |class| format!("{title} ({class})"));
-        let amount = self.sheet.units.currency.round(amount);
-        Line { item, class, title, quantity: quantity.round(2), unit, amount, basis: self.basis }
+        let (exact, amount) = (amount.round(EXACT_PLACES), self.sheet.units.currency.round(amount));
+        Line {
+            item,
+            class,
+            title,
+            quantity: quantity.round(2),
+            unit,
+            amount,
+            exact,
+            basis: self.basis,
+        }
     }
 
     fn unit(self, suffix: &str) -> String {

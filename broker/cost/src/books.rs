@@ -8,7 +8,7 @@ use tierlog_billing::{Plan, Row, Totals, Window};
 use tierlog_protocol::Moment;
 use tierlog_storage::StorageClass;
 use tierlog_storage::meter::{Period, Tally};
-use tierlog_storage::twin::{Effect, Object, Served};
+use tierlog_storage::twin::{Effect, Object, Served, Twin};
 
 use crate::ORIGIN;
 use crate::peaks::Peaks;
@@ -34,6 +34,8 @@ struct Shelf {
     class: Option<StorageClass>,
     min_bytes: u64,
     min_duration: Duration,
+    /// By how much the byte-time that is still to be charged for deleting early has grown.
+    owed_byte_ms: i128,
     /// Each period's byte-time is only that of its own changes, until [`Books::finish`].
     periods: Vec<(Objects, [i64; 2])>,
 }
@@ -44,7 +46,13 @@ impl Books {
         let shelf = |&class| {
             let sheet = script.scenario.prices.of(class);
             let periods = vec![Default::default(); timeline.periods()];
-            Shelf { class, min_bytes: sheet.min_bytes, min_duration: sheet.min_duration, periods }
+            Shelf {
+                class,
+                min_bytes: sheet.min_bytes,
+                min_duration: sheet.min_duration,
+                owed_byte_ms: 0,
+                periods,
+            }
         };
         Self {
             timeline,
@@ -101,6 +109,21 @@ impl Books {
         }
     }
 
+    /// Counts in or out the fees that a twin's objects will incur when retention deletes them.
+    pub fn owe(&mut self, now: Moment, twin: &Twin, sign: i128) {
+        let Some(retention) = twin.config().retention.age else { return };
+        for object in twin.objects() {
+            let (life, shelf) =
+                (retention.max(now.since(object.created)), self.shelf(object.class));
+            let early = shelf.min_duration.saturating_sub(life).as_millis() as i128;
+            shelf.owed_byte_ms += sign * early * i128::from(object.bytes.max(shelf.min_bytes));
+        }
+    }
+
+    pub fn owed_byte_ms(&self) -> impl Iterator<Item = u128> {
+        self.shelves.iter().map(|shelf| shelf.owed_byte_ms.max(0) as u128)
+    }
+
     /// Takes in a partition's meter. Each of `consumers` has read all that arrived.
     pub fn close(&mut self, mut tally: Tally, consumers: u64, plan: Option<&Plan>) {
         let Timeline { end, period, .. } = self.timeline;
@@ -136,6 +159,7 @@ impl Books {
     pub fn absorb(mut self, other: Self) -> Self {
         self.totals.iter_mut().zip(other.totals).for_each(|(own, other)| *own += other);
         for (own, other) in self.shelves.iter_mut().zip(other.shelves) {
+            own.owed_byte_ms += other.owed_byte_ms;
             for (own, (objects, change)) in own.periods.iter_mut().zip(other.periods) {
                 own.0 += &objects;
                 own.1 = [own.1[0] + change[0], own.1[1] + change[1]];

@@ -88,6 +88,14 @@ impl Flow {
         self.pieces[self.find(at)].bytes_by(at)
     }
 
+    /// The most that arrives within any `span` that ends from `start` to `end`.
+    pub fn busiest(&self, span: Duration, start: Moment, end: Moment) -> f64 {
+        let within = self.pieces[self.find(start - span)..].iter().take_while(|it| it.start < end);
+        let ends =
+            within.flat_map(|piece| [piece.end, piece.start + span]).map(|it| it.clamp(start, end));
+        ends.map(|at| self.bytes_by(at) - self.bytes_by(at - span)).fold(0.0, f64::max)
+    }
+
     /// The highest rate from `start` to `end`, in bytes a second.
     pub fn peak(&self, start: Moment, end: Moment) -> f64 {
         let within = self.pieces[self.find(start)..].iter().take_while(|piece| piece.start < end);

@@ -2,18 +2,21 @@
 
 use std::time::Duration;
 
+use tierlog_billing::Decimal;
 use tierlog_storage::twin::Cache;
 
 use crate::books::Books;
+use crate::scenario::units::MAX_SPAN;
 use crate::script::{Cue, Script};
 use crate::{Simulation, spell};
 
-pub fn of(simulation: &Simulation, books: &Books) -> Vec<String> {
+pub fn of(simulation: &Simulation, books: &Books, owed: Decimal) -> Vec<String> {
     let script = &simulation.script;
     let missed = spell::bytes(books.missed_bytes);
     let notes = [
         filling(script),
-        crowded_cache(script),
+        (owed > Decimal::ZERO).then(|| format!("Objects will expire before their class's minimum duration, so another {} falls due after the end.", spell::number(owed))),
+ crowded_cache(script),
         (books.missed_bytes > 0)
             .then(|| format!("{missed} expired before a lagging consumer came to it.")),
         (script.scenario.cluster.broker_price.is_none())
@@ -24,18 +27,22 @@ pub fn of(simulation: &Simulation, books: &Books) -> Vec<String> {
 
 /// Names the topic that takes the longest to fill, if the warm-up is too short for it.
 fn filling(script: &Script) -> Option<String> {
-    let topics = script.scenario.topics.iter().zip(&script.parts);
-    let ages = topics.filter_map(|(topic, part)| {
-        let config = &part.stages[0].config;
-        let is_bounded = config.compaction.is_some() || config.retention.bytes.is_some();
-        (!is_bounded).then_some((config.retention.age.unwrap_or(Duration::MAX), &topic.name))
-    });
+    let firsts = script.parts.iter().map(|part| &part.stages[0]).enumerate();
+    let uncompacted = firsts.filter(|(_, stage)| stage.config.compaction.is_none());
+    let ages = uncompacted
+        .map(|(place, stage)| (script.keeps(place, stage), &script.scenario.topics[place].name));
     match ages.max().filter(|&(age, _)| script.scenario.warm_up < age)? {
-        (Duration::MAX, name) => {
-            Some(format!("{name} keeps everything, so each month will cost more than the last."))
-        }
+        (age, name) if MAX_SPAN < age => Some(format!(
+            "{name} keeps its data for good, so each month will cost more than the last."
+        )),
         (age, name) => {
-            let age = spell::span(age);
+            // Up to a whole number of the unit that is shown, so that the advice is enough.
+            let units = [Duration::from_hours(1), Duration::from_mins(1)];
+            let unit =
+                units.into_iter().find(|&unit| 24 * unit <= age).map_or(1, |it| it.as_secs());
+            let age = spell::span(Duration::from_secs(
+                (age.as_secs_f64().ceil() as u64).next_multiple_of(unit),
+            ));
             Some(format!(
                 "{name} takes {age} to fill, and costs less until then: set warm_up = \"{age}\" for its steady state."
             ))

@@ -29,6 +29,8 @@ pub struct Outcome {
     pub total: Bill,
     /// The total's cost for each 730 hours.
     pub monthly_cost: Decimal,
+    /// Fees for minimum duration that the run has committed to, and that fall due after it.
+    pub owed: Decimal,
     /// Of 730 hours each, but for the last.
     pub months: Vec<Bill>,
     pub counts: Counts,
@@ -97,6 +99,11 @@ impl Outcome {
             let mut is_shown = is_shown.iter();
             bill.lines.retain(|_| is_shown.next() == Some(&true));
         }
+        // In a steady state it differs from zero only by where the run happens to end.
+        let owed = Some(bill::storage(simulation, books.owed_byte_ms()));
+        let owed = owed
+            .filter(|&it| total.cost / Decimal::ONE_THOUSAND < it)
+            .unwrap_or(currency.round(Decimal::ZERO));
         let sheets = simulation.classes.iter().map(|&class| scenario.prices.of(class));
         Self {
             name: scenario.name.clone(),
@@ -106,7 +113,12 @@ impl Outcome {
                 .map(|it| format!("{} in {}, as of {}", it.name, it.region, it.date))
                 .collect(),
             currency,
-            monthly_cost: monthly(currency, total.cost, scenario.duration),
+            monthly_cost: total
+                .lines
+                .iter()
+                .map(|line| monthly(currency, line.exact, scenario.duration))
+                .fold(Decimal::ZERO, Decimal::saturating_add),
+            owed,
             total,
             months,
             counts: Counts::of(&whole),
@@ -114,8 +126,13 @@ impl Outcome {
             at_risk_bytes: whole.risk_peak,
             at_risk_ms: books.oldest_at_risk.as_millis() as u64,
             curve: curve(simulation, periods),
-            notes: notes::of(simulation, books),
+            notes: notes::of(simulation, books, owed),
         }
+    }
+
+    /// What choices are ranked by.
+    pub(crate) fn commitment(&self) -> Decimal {
+        self.total.lines.iter().map(|line| line.exact).fold(self.owed, Decimal::saturating_add)
     }
 
     /// An amount of the whole run, for each 730 hours.
@@ -134,7 +151,7 @@ pub(crate) fn periods_per_month(simulation: &Simulation) -> usize {
 
 fn is_shown(line: &Line) -> bool {
     let is_fee = matches!(line.item, "retrieval" | "upload");
-    ALWAYS.contains(&line.item) || !line.amount.is_zero() || !(is_fee || line.quantity.is_zero())
+    ALWAYS.contains(&line.item) || !line.exact.is_zero() || !(is_fee || line.quantity.is_zero())
 }
 
 impl Bill {
@@ -158,6 +175,7 @@ impl Bill {
         for (line, more) in months[1..].iter().flat_map(|month| month.lines.iter().enumerate()) {
             lines[line].quantity = lines[line].quantity.saturating_add(more.quantity);
             lines[line].amount = lines[line].amount.saturating_add(more.amount);
+            lines[line].exact = lines[line].exact.saturating_add(more.exact);
         }
         let revenue =
             months.iter().filter_map(|month| month.revenue).reduce(Decimal::saturating_add);

@@ -9,6 +9,7 @@ use tierlog_protocol::Moment;
 use tierlog_storage::meter::Tally;
 use tierlog_storage::twin::{Reader, Served, Twin};
 
+use crate::ORIGIN;
 use crate::books::Books;
 use crate::flow::Piece;
 use crate::scenario::Lagging;
@@ -46,11 +47,15 @@ pub fn play(script: &Script, place: usize, partition: usize, books: &mut Books) 
     let mut cues = part.cues.iter().peekable();
     for piece in &part.flow.pieces {
         player.books.turn_to(piece.start);
+        if piece.start == ORIGIN {
+            player.books.owe(ORIGIN, &player.twin, -1);
+        }
         while let Some(&(at, cue)) = cues.next_if(|(at, _)| *at <= piece.start) {
             player.follow(part, at, cue);
         }
         player.run(piece);
     }
+    player.books.owe(timeline.end, &player.twin, 1);
     player.books.at_risk(timeline.end, player.twin.at_risk_since());
     player.books.close(player.twin.into_tally(), topic.consumers, script.scenario.plan.as_ref());
 }

@@ -151,6 +151,17 @@ impl Script {
         Feed { payload, flow, scale: share / batch_bytes as f64, phase }
     }
 
+    /// About how long a topic keeps a record. A limit of size counts for the time it takes to fill.
+    pub(crate) fn keeps(&self, place: usize, stage: &Stage) -> Duration {
+        let (whole, retention) =
+            (self.timeline.end.since(self.timeline.start), stage.config.retention);
+        let partitions = self.scenario.topics[place].shares.len() as f64;
+        let written = self.parts[place].flow.bytes_by(Moment::MAX) / partitions;
+        let fills = retention.bytes.map(|limit| whole.as_secs_f64() * limit as f64 / written);
+        let fills = fills.and_then(|seconds| Duration::try_from_secs_f64(seconds.ceil()).ok());
+        retention.age.into_iter().chain(fills).min().unwrap_or(Duration::MAX)
+    }
+
     /// The place of each topic, with each of its partitions.
     pub fn partitions(&self) -> impl Iterator<Item = (usize, usize)> {
         let topics = self.scenario.topics.iter().enumerate();
@@ -204,7 +215,7 @@ fn stages(
         check_topic_overrides(&overrides).map_err(|error| Invalid(error.to_string()))?;
         let own = settings.topic(&overrides);
         if own.compacts && topic.keys.is_none() {
-            invalid!("it is compacted, so give keys: how many different ones its records have");
+            invalid!("it is compacted, so give keys, or --keys for a what-if: how many different ones its records have");
         }
         let config = settings.log_config(&own, scenario.prices.class(&own.storage_class)?);
         Ok(Stage { from, overrides: overrides.clone(), config })

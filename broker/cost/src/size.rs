@@ -7,13 +7,13 @@ use tierlog_protocol::Moment;
 use tierlog_storage::LogConfig;
 
 use crate::scenario::Scenario;
-use crate::script::{Cue, Feed, Script, Timeline};
+use crate::script::{Cue, Feed, Part, Script, Timeline};
 use crate::spell;
 
 /// A step is about one segment's life, and a million take a core about a second.
 pub const MAX_STEPS: u64 = 1_000_000_000;
-/// Each takes some 300 bytes on each thread.
-const MAX_LIVE_SEGMENTS: f64 = 1_000_000.0;
+/// Each takes 160 bytes on each thread.
+const MAX_LIVE_SEGMENTS: f64 = 2_000_000.0;
 const MAX_PIECES: u64 = 10_000_000;
 const MAX_EVENTS: u64 = 100_000;
 const MAX_OUTAGES: usize = 1000;
@@ -75,31 +75,52 @@ pub fn steps(script: &Script) -> Result<Vec<u64>, Invalid> {
             "the scenario is too large: it writes and reads over {limit}: lower rate or growth"
         );
     }
-    script.partitions().map(|(place, partition)| steps_of(script, place, partition)).collect()
+    let mut steps = Vec::new();
+    for (place, part) in script.parts.iter().enumerate() {
+        // For each stage, the most that the whole topic holds by age, as after a burst.
+        let held = part.stages.iter().zip(ends(script, part)).map(|(stage, end)| {
+            let age = stage.config.retention.age.unwrap_or(Duration::MAX);
+            part.flow.busiest(age.saturating_add(script.settings.tier_interval), stage.from, end)
+        });
+        let held: Vec<_> = held.collect();
+        for partition in 0..script.scenario.topics[place].shares.len() {
+            steps.push(steps_of(script, place, partition, &held)?);
+        }
+    }
+    Ok(steps)
 }
 
-fn steps_of(script: &Script, place: usize, partition: usize) -> Result<u64, Invalid> {
+fn ends(script: &Script, part: &Part) -> impl Iterator<Item = Moment> {
+    part.stages.iter().skip(1).map(|stage| stage.from).chain([script.timeline.end])
+}
+
+fn steps_of(script: &Script, place: usize, partition: usize, held: &[f64]) -> Result<u64, Invalid> {
     let (topic, part, feed) =
         (&script.scenario.topics[place], &script.parts[place], script.feed(place, partition));
     let replays: u64 = topic.replays.iter().map(|it| it.when.count(script.scenario.duration)).sum();
     let per_step = 1.0 + topic.lagging.len() as f64 / 4.0;
     let (mut steps, mut all, mut live) = (part.flow.pieces.len() as f64 / 4.0 * per_step, 0.0, 0.0);
-    let ends = part.stages.iter().skip(1).map(|stage| stage.from).chain([script.timeline.end]);
-    for (stage, end) in part.stages.iter().zip(ends) {
+    let tick = script.settings.tier_interval;
+    for ((stage, end), held) in part.stages.iter().zip(ends(script, part)).zip(held) {
         let (config, span) = (&stage.config, end.since(stage.from).max(Duration::from_millis(1)));
         let batches = (feed.batches_by(end) - feed.batches_by(stage.from)) as f64;
-        let segments = segments(config, &feed, batches, span, script.settings.tier_interval);
+        let segments = segments(config, &feed, batches, span, tick);
         let bytes = batches * f64::from(feed.payload.batch_bytes);
         let kept = segments * share_kept(config, &feed, bytes, span).min(1.0);
-        (all, live) = (all + segments, f64::max(live, kept));
-        // The cleaner looks over the whole log after each upload.
-        let glances = if config.compaction.is_some() { kept / GLANCES } else { 0.0 };
-        let rewrites = config.compaction.map_or(0.0, |rules| {
-            let dirty = rules.min_dirty_ratio.max(1.0 / kept.max(1.0));
-            let groups = kept * bytes / segments.max(1.0) / f64::from(config.segment_bytes);
-            segments / (dirty * kept).max(1.0) * groups
-        });
-        steps += segments * (per_step + glances) + rewrites;
+        // Limits of size and of keys apply only at ticks.
+        let by_size = config.retention.bytes.map_or(f64::MAX, |limit| limit as f64);
+        let bound = clean_bytes(config, &feed).unwrap_or(f64::MAX).min(by_size);
+        let in_a_tick = topic.shares[partition] * held * tick.div_duration_f64(span).min(1.0);
+        let full =
+            (held * topic.shares[partition]).min(bound + in_a_tick) / full_segment(config, &feed);
+        (all, live) = (all + segments, kept.max(full).max(live));
+        steps += segments * per_step;
+        if let Some(rules) = config.compaction {
+            // The cleaner looks over the whole log after each upload, and a round rewrites all of it.
+            let by_ratio = segments / (rules.min_dirty_ratio * kept).max(1.0);
+            let by_memory = batches / feed.payload.batches_per_round(rules) as f64;
+            steps += 3.0 * segments * kept / GLANCES + (by_ratio + by_memory) * (1.0 + full);
+        }
     }
     if live > MAX_LIVE_SEGMENTS {
         let (name, live, limit) =
@@ -127,18 +148,27 @@ fn segments(
         config.retention.bytes.filter(|&bytes| bytes == 0).map(|_| Duration::ZERO),
     ];
     let age = ages.into_iter().flatten().min().unwrap_or(span).max(tick);
-    let fitting = f64::from((config.segment_bytes / feed.payload.batch_bytes).max(1));
-    (batches / fitting).max(span.div_duration_f64(age)).min(batches)
+    (batches * f64::from(feed.payload.batch_bytes) / full_segment(config, feed))
+        .max(span.div_duration_f64(age))
+        .min(batches)
 }
 
 /// The share of a stage's segments that exist at one time.
 fn share_kept(config: &LogConfig, feed: &Feed<'_>, bytes: f64, span: Duration) -> f64 {
     let by_age = config.retention.age.map(|age| age.div_duration_f64(span));
     let by_size = config.retention.bytes.map(|limit| limit as f64 / bytes);
-    let by_keys = config.compaction.zip(feed.payload.keys).map(|(rules, keys)| {
-        let clean = keys as f64 * f64::from(feed.payload.batch_bytes)
-            / f64::from(feed.payload.batch_records);
-        clean / (1.0 - rules.min_dirty_ratio) / bytes + rules.min_lag.div_duration_f64(span)
-    });
+    let lag = config.compaction.map_or(0.0, |rules| rules.min_lag.div_duration_f64(span));
+    let by_keys = clean_bytes(config, feed).map(|most| most / bytes + lag);
     [by_age, by_size, by_keys].into_iter().flatten().fold(1.0, f64::min)
+}
+
+fn full_segment(config: &LogConfig, feed: &Feed<'_>) -> f64 {
+    let batch_bytes = feed.payload.batch_bytes;
+    f64::from((config.segment_bytes / batch_bytes).max(1) * batch_bytes)
+}
+
+/// The size at which a compacted log is cleaned.
+fn clean_bytes(config: &LogConfig, feed: &Feed<'_>) -> Option<f64> {
+    let record_bytes = f64::from(feed.payload.batch_bytes) / f64::from(feed.payload.batch_records);
+    Some(feed.payload.keys? as f64 * record_bytes / (1.0 - config.compaction?.min_dirty_ratio))
 }

@@ -15,6 +15,8 @@ use crate::scenario::settings::{self, BROKER_KEYS, CLASS};
 use crate::{Line, Outcome, Prices, Progress, Scenario, Simulation};
 
 const MAX_CHOICES: usize = 1000;
+const MAX_PARTITIONS: usize = 5_000_000;
+const MAX_NOTES: usize = 10;
 const SHEET: &str = "sheet";
 
 /// `KEY=A,B,...`, where the key is a setting or `sheet`.
@@ -42,6 +44,8 @@ pub struct Sweep {
     keys: Vec<String>,
     /// Those whose settings vary.
     topics: Vec<String>,
+    /// The name of the scenario's own, for its usual class.
+    sheet: String,
     trials: Vec<Trial>,
     steps: u64,
 }
@@ -73,6 +77,8 @@ pub struct Choice {
     pub values: Vec<String>,
     pub cost: Decimal,
     pub monthly_cost: Decimal,
+    /// As in an outcome. It counts towards which choice is the cheapest.
+    pub owed: Decimal,
     pub margin: Option<Decimal>,
     pub disk_peak_bytes: u64,
     pub at_risk_bytes: u64,
@@ -143,7 +149,14 @@ impl Sweep {
             invalid!("the sweep is too large: it has {count} choices, and may have {MAX_CHOICES}");
         }
 
-        let mut keys = Vec::new();
+        let partitions: usize = scenario.topics.iter().map(|topic| topic.shares.len()).sum();
+        if count * partitions > MAX_PARTITIONS {
+            invalid!(
+                "the sweep is too large: its choices times its partitions may be {MAX_PARTITIONS}"
+            );
+        }
+
+        let (mut keys, sheet) = (Vec::new(), scenario.prices.base().name.clone());
         let mut trials = vec![Trial { values: Vec::new(), settings: Overrides::new(), scenario }];
         for Vary { key, values } in varied {
             if keys.contains(key) {
@@ -165,7 +178,7 @@ impl Sweep {
         if trials.iter().any(|trial| currency(trial) != currency(&trials[0])) {
             invalid!("the sheets are in different currencies: choose some that match");
         }
-        Ok(Self { keys, topics, trials, steps })
+        Ok(Self { keys, topics, sheet, trials, steps })
     }
 
     pub fn steps(&self) -> u64 {
@@ -176,12 +189,13 @@ impl Sweep {
         let outcomes = self.trials.par_iter().map(|trial| Ok(trial.simulation()?.run(progress)));
         let outcomes: Vec<_> = outcomes.collect::<Result<_, Invalid>>()?;
         let allowed = (0..outcomes.len()).filter(|&place| limits.allow(&outcomes[place]));
-        let cheapest = allowed.min_by_key(|&place| outcomes[place].total.cost);
+        let cheapest = allowed.min_by_key(|&place| outcomes[place].commitment());
         let choices =
             self.trials.iter().zip(&outcomes).enumerate().map(|(place, (trial, it))| Choice {
                 values: trial.values.clone(),
                 cost: it.total.cost,
                 monthly_cost: it.monthly_cost,
+                owed: it.owed,
                 margin: it.total.margin,
                 disk_peak_bytes: it.disk_peak_bytes,
                 at_risk_bytes: it.at_risk_bytes,
@@ -199,8 +213,29 @@ impl Sweep {
             choices: choices.collect(),
             commands: cheapest
                 .map_or(Vec::new(), |it| commands(&self.topics, &self.trials[it].settings)),
-            notes: shown.notes.clone(),
+            notes: self.notes(&outcomes, cheapest),
         })
+    }
+
+    /// A note that holds for only some choices names the first of them.
+    fn notes(&self, outcomes: &[Outcome], cheapest: Option<usize>) -> Vec<String> {
+        let moved = cheapest.map(|place| &self.trials[place].scenario.prices.base().name);
+        let moved = moved.filter(|name| **name != self.sheet);
+        let mut notes =
+            Vec::from_iter(moved.map(|name| format!("No command moves the bucket to {name}.")));
+        let mut seen = std::collections::HashSet::new();
+        for (trial, outcome) in self.trials.iter().zip(outcomes) {
+            for note in outcome.notes.iter().filter(|note| seen.insert(*note)) {
+                let is_general = outcomes.iter().all(|outcome| outcome.notes.contains(note));
+                notes.push(if is_general {
+                    note.clone()
+                } else {
+                    format!("With {}: {note}", trial.values.join(" and "))
+                });
+            }
+        }
+        notes.truncate(MAX_NOTES);
+        notes
     }
 }
 
@@ -214,9 +249,13 @@ impl Trial {
     ) -> Result<Self, Invalid> {
         self.values.push(value.into());
         let scenario = &mut self.scenario;
+        let class =
+            |prices: &Prices| prices.chosen().class.map_or("default", |it| it.name()).to_owned();
         let (key, value) = if key == SHEET {
+            // The topics that do not vary keep the class that they had from the sheet.
+            scenario.settings.entry(CLASS.into()).or_insert(class(&scenario.prices));
             scenario.prices = scenario.prices.choosing(Prices::find(value, load)?)?;
-            (CLASS, scenario.prices.chosen().class.map_or("default", |class| class.name()).into())
+            (CLASS, class(&scenario.prices))
         } else {
             // Commas part a sweep's values, so the items of a list are joined with a plus.
             (key, settings::check(key, &value.replace('+', ","))?)
@@ -224,12 +263,8 @@ impl Trial {
         if BROKER_KEYS.contains(&key) {
             scenario.settings.insert(key.into(), value.clone());
         } else {
-            for topic in scenario.topics.iter_mut() {
-                if topics.contains(&topic.name) {
-                    topic.settings.insert(key.into(), value.clone());
-                } else if key == CLASS && !scenario.settings.contains_key(CLASS) {
-                    topic.settings.entry(CLASS.into()).or_insert("default".into());
-                }
+            for topic in scenario.topics.iter_mut().filter(|topic| topics.contains(&topic.name)) {
+                topic.settings.insert(key.into(), value.clone());
             }
         }
         self.settings.insert(key.into(), value);

@@ -50,6 +50,11 @@ fn money(amount: Option<Decimal>) -> String {
     amount.map(spell::number).unwrap_or_default()
 }
 
+/// Up to the next second, so that it never seems to meet a limit which it passes.
+fn at_most(millis: u64) -> String {
+    spell::millis(if millis < 1000 { millis } else { millis.next_multiple_of(1000) })
+}
+
 /// The rows beneath a bill's lines.
 fn sums(bill: &Bill) -> impl Iterator<Item = (&'static str, Decimal)> {
     let sums = [("Cost", Some(bill.cost)), ("Revenue", bill.revenue), ("Margin", bill.margin)];
@@ -64,14 +69,15 @@ impl Outcome {
     }
 
     pub fn bill(&self) -> Table {
-        let amounts = |amount| [amount, self.monthly(amount)].map(spell::number);
         let lines = self.total.lines.iter().map(|line| {
-            let [total, monthly] = amounts(line.amount);
+            let [total, monthly] = [line.amount, self.monthly(line.exact)].map(spell::number);
             let (quantity, basis) = (spell::number(line.quantity), line.basis.name().into());
             [line.title.clone(), quantity, line.unit.clone(), total, monthly, basis]
         });
-        let sums = sums(&self.total).map(|(title, amount)| {
-            let [total, monthly] = amounts(amount);
+        let revenue = self.monthly(self.total.revenue.unwrap_or_default());
+        let monthly = [self.monthly_cost, revenue, revenue.saturating_sub(self.monthly_cost)];
+        let sums = sums(&self.total).zip(monthly).map(|((title, total), monthly)| {
+            let [total, monthly] = [total, monthly].map(spell::number);
             [title.into(), String::new(), String::new(), total, monthly, String::new()]
         });
         let table = Table::new(
@@ -101,7 +107,7 @@ impl Outcome {
     }
 
     pub fn findings(&self) -> Vec<String> {
-        let (at_risk, age) = (spell::bytes(self.at_risk_bytes), spell::millis(self.at_risk_ms));
+        let (at_risk, age) = (spell::bytes(self.at_risk_bytes), at_most(self.at_risk_ms));
         vec![
             format!("Disks peak at {}, with every replica.", spell::bytes(self.disk_peak_bytes)),
             format!("At most {at_risk} was not yet in the bucket, and none of it for over {age}."),
@@ -144,15 +150,18 @@ impl Swept {
             [
                 cost,
                 monthly,
+                money(Some(it.owed).filter(|owed| !owed.is_zero())),
                 money(it.margin),
                 disk,
                 at_risk,
-                spell::millis(it.at_risk_ms),
+                at_most(it.at_risk_ms),
                 it.verdict().into(),
             ]
         });
-        let mut table =
-            Table::new(["total", "a month", "margin", "disks", "at risk", "for", "verdict"], rows);
+        let mut table = Table::new(
+            ["total", "a month", "owed later", "margin", "disks", "at risk", "for", "verdict"],
+            rows,
+        );
         table.headings.splice(..0, self.keys.clone());
         for (row, choice) in table.rows.iter_mut().zip(&self.choices) {
             row.splice(..0, choice.values.clone());
@@ -211,7 +220,18 @@ impl Answer {
         let (amount, currency) = (spell::number(self.saving.abs()), self.before.currency);
         let verb = if self.saving < Decimal::ZERO { "cost" } else { "save" };
         let more = if self.saving < Decimal::ZERO { " more" } else { "" };
-        format!("With {pairs}, {topic} would {verb} {amount} {currency}{more} a month.")
+        let settled =
+            format!("With {pairs}, {topic} would {verb} {amount} {currency}{more} a month");
+        // A topic that was once busier holds more than its present rate would leave.
+        match self.would_go_monthly_cost {
+            held if self.saving.max(Decimal::ZERO) * Decimal::new(11, 1) < held => {
+                format!(
+                    "{settled} at its present rate, and save {} a month on what it already holds.",
+                    spell::number(held)
+                )
+            }
+            _ => settled + ".",
+        }
     }
 
     /// The title of each line and sum, with its amount before and after.

@@ -144,7 +144,7 @@ struct State {
     announced: bool,
     /// A start that a flush wants in the manifest.
     flushed_start: Mark,
-    /// The last start that a caller asked for, as opposed to retention.
+    /// The last start that a caller asked for, as opposed to retention, or else the run's first.
     requested_start: Offset,
     /// The objects before this include a damaged one.
     mergeable_from: Offset,
@@ -183,7 +183,7 @@ impl State {
             tiered_end: Mark::default(),
             announced: false,
             flushed_start: Mark::default(),
-            requested_start: Offset::ZERO,
+            requested_start: bounds.start.offset,
             mergeable_from: Offset::ZERO,
             trouble: None,
             footprint: 0,

@@ -33,7 +33,13 @@ impl Log {
             (state.bounds, state.high_watermark)
         };
         let start = match offset {
-            _ if offset <= bounds.start.offset => return Ok(bounds.start.offset),
+            _ if offset <= bounds.start.offset => {
+                // Retention has hidden them, and their objects may still be waiting for a manifest.
+                let mut state = self.state.lock();
+                state.requested_start = state.requested_start.max(offset);
+                self.tend_at(Moment::MIN);
+                return Ok(bounds.start.offset);
+            }
             _ if offset == high_watermark.offset => high_watermark,
             _ => match self.read(Read { at_least_one: false, ..Read::at(offset, 0) }).await {
                 Ok(fetched) => Mark { offset, bytes: fetched.bytes_before },

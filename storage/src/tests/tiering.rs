@@ -45,6 +45,37 @@ fn a_long_history_reads_back_with_or_without_the_manifests_copy() {
 }
 
 #[test]
+fn expired_objects_wait_for_the_next_upload_unless_that_is_far_off_or_someone_asks() {
+    let retention = Retention { age: None, bytes: Some(15_000) };
+    let expired = |tier_max_lag| {
+        let rig = tiered(LogConfig { retention, tier_max_lag, ..TIERED }, 2);
+        rig.produce(6000, START);
+        rig.tend(0).unwrap();
+        assert_eq!(rig.log(0).status().unwrap().watermarks.start, offset(2));
+        rig
+    };
+    let objects = |rig: &Rig| rig.tend(0).map(|()| rig.objects("segments/").len()).unwrap();
+    assert_eq!(objects(&expired(2 * HOUR)), 0);
+
+    let ways: [fn(&mut Rig); 2] = [
+        |rig| assert_eq!(rig.drive(rig.log(0).delete_before(offset(2))).unwrap(), offset(2)),
+        |rig| rig.start().unwrap(),
+    ];
+    for hurry in ways {
+        let mut rig = expired(HOUR);
+        assert_eq!(objects(&rig), 1);
+        hurry(&mut rig);
+        assert_eq!(objects(&rig), 0);
+    }
+
+    let rig = expired(HOUR);
+    let puts = || rig.log(0).meter().read(START).open().usage.requests.put;
+    let before = puts();
+    rig.log(0).seal().unwrap();
+    assert_eq!((objects(&rig), puts() - before), (1, 2));
+}
+
+#[test]
 fn a_batch_that_straddles_two_chunks_reads_whole() {
     let mut rig = Rig::new(&[LogConfig { segment_bytes: 18 << 20, ..TIERED }]);
     rig.journal_bytes = 32 << 20;

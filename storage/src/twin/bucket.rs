@@ -27,6 +27,14 @@ pub(super) struct Listed {
     created: Moment,
 }
 
+impl Listed {
+    /// The object that lasts as long as this segment does, if any.
+    pub fn object(&self) -> Option<Object> {
+        let bytes = self.segment.stored_bytes();
+        (bytes > 0).then_some(Object { bytes, class: self.class, created: self.created })
+    }
+}
+
 /// What the manifest lists.
 #[derive(Debug, Default)]
 pub(super) struct Listing {
@@ -77,15 +85,13 @@ impl Listing {
         self.segments.iter().take_while(move |listed| listed.segment.summary.end <= start)
     }
 
-    fn remove(&mut self, places: Range<usize>, effects: &mut impl FnMut(Effect)) {
+    /// Deletes the objects that end with these segments, which are about to leave the list.
+    fn retire(&mut self, places: Range<usize>, effects: &mut impl FnMut(Effect)) {
         let paged = self.segments.len() - self.unpaged;
         self.unpaged -= places.end.saturating_sub(places.start.max(paged));
-        for Listed { segment, class, created } in self.segments.drain(places) {
-            let bytes = segment.stored_bytes();
-            if bytes > 0 {
-                self.object_bytes -= bytes;
-                effects(Effect::Delete(Object { bytes, class, created }));
-            }
+        for object in self.segments.range(places).filter_map(Listed::object) {
+            self.object_bytes -= object.bytes;
+            effects(Effect::Delete(object));
         }
     }
 }
@@ -97,6 +103,9 @@ impl Twin {
             let uploads = self.uploads();
             if !uploads.is_empty() || self.manifest_lags(now) {
                 self.commit(now, uploads.chunks(1), effects);
+                if self.config.compaction.is_some() || self.saved != Saved::default() {
+                    self.recount();
+                }
             }
             let has_merged = self.listing.may_merge && self.merge(now, effects);
             if self.tiered_end == self.active.start && !has_merged || uploads.is_empty() {
@@ -116,7 +125,8 @@ impl Twin {
         effects: &mut impl FnMut(Effect),
     ) {
         let expired = self.listing.expired(self.bounds.start).count();
-        self.listing.remove(0..expired, effects);
+        self.listing.retire(0..expired, effects);
+        self.listing.segments.drain(..expired);
         let mut touches_page = false;
         for segments in objects {
             touches_page |= self.place(now, segments, effects);
@@ -130,9 +140,6 @@ impl Twin {
         effects(Effect::Upkeep(Requests { put: 1 + pages, get: 1, list: 0, delete }));
 
         (self.tiered_end, self.due, self.next_round) = (listing.end(), Moment::MIN, Moment::MIN);
-        if self.config.compaction.is_some() || self.saved != Saved::default() {
-            self.recount();
-        }
     }
 
     /// Returns whether the segments that it replaces were in a page.
@@ -152,17 +159,25 @@ impl Twin {
         let listing = &mut self.listing;
         let from = listing.count_before(first.start.bytes);
         let is_paged = from < listing.segments.len() - listing.unpaged;
-        if from < listing.segments.len() {
-            listing.remove(from..listing.count_before(last.end.bytes), effects);
-        }
+        let until = listing.count_before(last.end.bytes);
+        listing.retire(from..until, effects);
         listing.last_name.sequence += 1;
         let (object, mut position) = (listing.last_name, 0);
         for (place, &summary) in (from..).zip(segments) {
             let footer_bytes = footer(&summary);
             let segment =
                 RemoteSegment { summary, object, object_bytes: bytes, position, footer_bytes };
-            listing.segments.insert(place, Listed { segment, class, created: now });
+            let listed = Listed { segment, class, created: now };
+            // In place where it can be, since the rest of the list would have to move.
+            if place < until {
+                listing.segments[place] = listed
+            } else {
+                listing.segments.insert(place, listed)
+            }
             position += summary.size() as u64 + footer_bytes;
+        }
+        if from + segments.len() < until {
+            listing.segments.drain(from + segments.len()..until);
         }
         if from + segments.len() + listing.unpaged >= listing.segments.len() && !is_paged {
             listing.unpaged += segments.len();
@@ -206,6 +221,9 @@ impl Twin {
         }
         let summaries: Vec<_> = run.iter().map(|segment| segment.summary).collect();
         self.commit(now, [&summaries[..]].into_iter(), effects);
+        if self.saved != Saved::default() {
+            self.recount();
+        }
         true
     }
 

@@ -23,8 +23,9 @@ impl Payload {
         }
     }
 
-    /// How many batches bring this many distinct keys, or else `u64::MAX`.
-    fn batches_with(self, distinct: usize) -> u64 {
+    /// How many batches fill a round's memory with their keys, or else `u64::MAX`.
+    pub fn batches_per_round(self, rules: Compaction) -> u64 {
+        let distinct = Keys::capacity(rules.buffer_bytes);
         let records = match self.keys {
             None => distinct as f64,
             Some(keys) if keys <= distinct as u64 => return u64::MAX,
@@ -90,7 +91,7 @@ impl Twin {
         effects: &mut impl FnMut(Effect),
     ) {
         let end = segments.last().map_or(dirty_from, |last| last.end.offset);
-        let fitting = self.payload.batches_with(Keys::capacity(rules.buffer_bytes));
+        let fitting = self.payload.batches_per_round(rules);
         let until = Offset::new(dirty_from.get() + fitting.min(end.since(dirty_from)) as i64);
         let until = until.unwrap_or(end);
         segments.retain(|segment| segment.base() < until);
@@ -114,8 +115,8 @@ impl Twin {
                 Some(draft) if evicted > 0 => self.commit(now, [&[draft][..]].into_iter(), effects),
                 Some(draft) => {
                     let place = self.sealed.partition_point(|sealed| sealed.start < draft.start);
-                    self.sealed.drain(place..place + group.len());
-                    self.sealed.insert(place, draft);
+                    self.sealed[place] = draft;
+                    self.sealed.drain(place + 1..place + group.len());
                 }
             }
         }

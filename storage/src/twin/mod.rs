@@ -212,6 +212,14 @@ impl Twin {
         self.sealed_after(self.safe_end()).next().unwrap_or(self.active).first_append
     }
 
+    pub fn config(&self) -> &LogConfig {
+        &self.config
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        self.listing.segments.iter().filter_map(|listed| listed.object())
+    }
+
     pub fn into_tally(self) -> Tally {
         self.tally
     }

@@ -122,7 +122,7 @@ fn a_mistake_gets_one_line_that_names_it() {
         .unwrap();
     let cases = [
         ("plan apply absent.toml", 2, "cannot read absent.toml"),
-        ("plan apply typo.toml", 2, "typo.toml: stream.throughput_bytes.in.prize"),
+        ("plan apply typo.toml", 2, "typo.toml: line 3: stream.throughput_bytes.in.prize"),
         ("plan apply past.toml", 2, "would reprice the past"),
         ("account set acme --plan gold", 2, "there is no plan \"gold\""),
         ("account set acme --budget 1,5", 2, "budget is \"1,5\""),

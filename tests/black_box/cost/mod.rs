@@ -63,7 +63,7 @@ fn a_sweep_fails_if_nothing_meets_its_limits() {
     let lab = lab();
     let line = "sweep lab/a.toml --vary local.retention.ms=1d,1h --format csv --max-disk";
     let csv = print(lab.path(), &format!("{line} 10GiB"));
-    let ends: Vec<_> = csv.lines().map(|line| line.splitn(9, ',').last().unwrap()).collect();
+    let ends: Vec<_> = csv.lines().map(|line| line.splitn(10, ',').last().unwrap()).collect();
     assert_eq!(ends, ["within_limits,cheapest", "false,false", "true,true"]);
     assert_eq!(run(lab.path(), &format!("{line} 1GiB")).code, Some(1));
 }
@@ -98,8 +98,8 @@ fn misuse_names_its_cause_and_overwrites_nothing() {
 fn what_if_tells_what_would_go_and_changes_nothing() {
     let broker = Broker::start(&[("log.retention.check.interval.ms", "1")]);
     let (mut client, mut rng) = (broker.connect(), Rng::with_seed(1));
-    let topic = client.new_topic(1, &[("segment.bytes", "16384"), ("retention.ms", "30d")]);
-    let batches = [20, 0].map(|days| {
+    let topic = client.new_topic(1, &[("segment.bytes", "16384"), ("retention.ms", "3d")]);
+    let batches = [2, 0].map(|days| {
         let batch = Batch::random(&mut rng, 12_000).stamped(now_ms() - days * 86_400_000);
         client.append(&topic.partition(0), batch)
     });
@@ -108,12 +108,12 @@ fn what_if_tells_what_would_go_and_changes_nothing() {
     wait_until(now_ms() + 2000);
 
     let (folder, name) = (broker.path(""), topic.name.as_str());
-    let line = format!("what-if {name} --set retention.ms=7d --url {}", broker.http_address());
+    let line = format!("what-if {name} --set retention.ms=1d --url {}", broker.http_address());
     let answer = ask(&folder, &format!("{line} --save saved.toml"));
     assert_eq!(answer["observed"]["would_go"]["bytes"], batches[0].encode().len());
     assert!(answer["saving"].as_str().unwrap().parse::<f64>().unwrap() > 0.0);
-    assert!(answer["commands"][0].as_str().unwrap().ends_with("retention.ms=604800000"));
-    assert!(print(&folder, &line).contains("Consumers have read data that was 20d old"));
+    assert!(answer["commands"][0].as_str().unwrap().ends_with("retention.ms=86400000"));
+    assert!(print(&folder, &line).contains("Consumers have read data that was 2d old"));
     assert_eq!(
         ask(&folder, "simulate saved.toml")["total"]["cost"],
         answer["before"]["total"]["cost"]

@@ -10,6 +10,7 @@ use tierlog_billing::plan::Currency;
 use tierlog_billing::{Decimal, Exact};
 use tierlog_protocol::Moment;
 
+use crate::bill::EXACT_PLACES;
 use crate::flow::millis;
 use crate::outcome::{monthly, periods_per_month};
 use crate::script::Script;
@@ -91,7 +92,7 @@ fn own_offer(outcome: &Outcome) -> Offer {
         currency: outcome.currency,
         cost: outcome.total.cost,
         monthly_cost: outcome.monthly_cost,
-        floor: outcome.monthly(lines().filter(|it| it.item == "brokers").map(|it| it.amount).sum()),
+        floor: outcome.monthly(lines().filter(|it| it.item == "brokers").map(|it| it.exact).sum()),
         holds_retention: true,
         is_complete: lines().any(|line| line.item == "brokers" && !line.amount.is_zero()),
         items: lines()
@@ -109,11 +110,11 @@ fn offer(script: &Script, service: &Service, months: &[Demand<'_>]) -> Offer {
         let amounts = months.iter().map(|month| month.amount(service, charge));
         amounts.reduce(|sum, more| Some(sum?.saturating_add(more?))).flatten()
     };
-    let sum = |months| {
-        charges()
-            .filter_map(|it| amount(it, months))
-            .fold(currency.round(Decimal::ZERO), Decimal::saturating_add)
+    let sum = |months, round: &dyn Fn(Decimal) -> Decimal| {
+        let amounts = charges().filter_map(|charge| amount(charge, months)).map(round);
+        amounts.fold(currency.round(Decimal::ZERO), Decimal::saturating_add)
     };
+    let to_cents = |amount| currency.round(amount);
     let idle = [Demand::of(script, script.timeline.end, &[])];
 
     let too_long = service.max_retention.filter(|&limit| limit < retention);
@@ -130,30 +131,25 @@ fn offer(script: &Script, service: &Service, months: &[Demand<'_>]) -> Offer {
         service: service.name.clone(),
         prices: format!("{}, as of {}", service.region, service.date),
         currency,
-        cost: sum(months),
-        monthly_cost: monthly(currency, sum(months), script.scenario.duration),
-        floor: sum(&idle),
+        cost: sum(months, &to_cents),
+        monthly_cost: sum(months, &|it| monthly(currency, it, script.scenario.duration)),
+        floor: sum(&idle, &to_cents),
         holds_retention: too_long.is_none() && !lacks_compaction,
         is_complete: unknown().next().is_none(),
         items: charges()
-            .map(|it| Item { title: it.name.clone(), amount: amount(it, months) })
+            .map(|it| Item { title: it.name.clone(), amount: amount(it, months).map(to_cents) })
             .collect(),
         notes,
     }
 }
 
-/// The longest that any topic keeps a record. A limit of size counts for the time it takes to fill.
+/// The longest that any topic keeps a record.
 fn retention(script: &Script) -> Duration {
-    let whole = script.timeline.end.since(script.timeline.start);
-    let ages = script.scenario.topics.iter().zip(&script.parts).flat_map(|(topic, part)| {
-        let written = part.flow.bytes_by(Moment::MAX) / topic.shares.len() as f64;
-        part.stages.iter().map(|stage| stage.config.retention).map(move |retention| {
-            let fills = retention.bytes.map(|limit| whole.as_secs_f64() * limit as f64 / written);
-            let fills = fills.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            retention.age.into_iter().chain(fills).min().unwrap_or(Duration::MAX)
-        })
-    });
-    ages.max().unwrap_or_default()
+    let stages =
+        script.parts.iter().enumerate().flat_map(|(place, part)| {
+            part.stages.iter().map(move |stage| script.keeps(place, stage))
+        });
+    stages.max().unwrap_or_default()
 }
 
 impl<'a> Demand<'a> {
@@ -179,7 +175,7 @@ impl<'a> Demand<'a> {
     fn amount(&self, service: &Service, charge: &Charge) -> Option<Decimal> {
         let billed = (self.quantity(service, charge.meter) - charge.free as f64).max(0.0);
         let billed = Decimal::from_f64(billed / charge.per as f64).unwrap_or(Decimal::MAX);
-        Some(service.units.currency.round(Exact::from(billed) * charge.price?))
+        Some((Exact::from(billed) * charge.price?).round(EXACT_PLACES))
     }
 
     fn quantity(&self, service: &Service, meter: Meter) -> f64 {

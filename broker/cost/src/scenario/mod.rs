@@ -77,6 +77,7 @@ impl Scenario {
         let name = file.get("name", "a name of up to 128 characters", label)?;
         let duration = units::need_span(&mut file, "duration", SECOND)?;
         let prices = read_prices(&mut file, load)?;
+        let settings = settings::read(&mut file, &prices, false)?;
         let scenario = Self {
             name: name.unwrap_or("Scenario".into()),
             duration,
@@ -84,8 +85,8 @@ impl Scenario {
             seed: units::count(&mut file, "seed", 0..=u64::MAX)?.unwrap_or(1),
             plan: read_plan(&mut file, load)?,
             cluster: Cluster::read(file.table("cluster")?.unwrap_or_default())?,
-            settings: settings::read(&mut file, &prices, false)?,
-            topics: read_topics(&mut file, duration, &prices)?,
+            topics: read_topics(&mut file, duration, &prices, &settings)?,
+            settings,
             outages: each(&mut file, "outage", |outage| {
                 let at = moment(outage, duration)?;
                 Ok(at..at + units::need_span(outage, "lasts", SECOND)?)
@@ -138,10 +139,11 @@ fn read_topics(
     file: &mut Fields,
     duration: Duration,
     prices: &Prices,
+    defaults: &Overrides,
 ) -> Result<Vec<Topic>, Invalid> {
     let mut names = std::collections::HashSet::new();
     let topics = each(file, "topic", |fields| {
-        let topic = Topic::read(fields, duration, prices)?;
+        let topic = Topic::read(fields, duration, prices, defaults)?;
         match names.insert(topic.name.clone()) {
             false => Err(fields.refuse("name", "is that of an earlier topic: choose another")),
             _ if names.len() > MAX_TOPICS => Err(fields

@@ -43,6 +43,11 @@ pub fn check(key: &str, value: &str) -> Result<String, Invalid> {
 
 /// Reads the table `settings` of `parent`. Only the scenario's own may hold a broker's settings.
 pub fn read(parent: &mut Fields, prices: &Prices, is_topics: bool) -> Result<Overrides, Invalid> {
+    let first_word = |key: &'static str| Some((key.split('.').next()?, key));
+    let mut words = ["retention.ms"].into_iter().chain(TOPIC_KEYS).filter_map(first_word);
+    if let Some((word, key)) = words.find(|(word, _)| parent.has(word)) {
+        return Err(parent.refuse(word, format!("belongs under settings, as in settings.{key}")));
+    }
     let mut fields = parent.table("settings")?.unwrap_or_default();
     let check = |key: &str, value: &str| {
         if is_topics && BROKER_KEYS.contains(&key) {

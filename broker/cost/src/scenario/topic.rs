@@ -1,6 +1,7 @@
 //! One topic of a scenario: what is written to it, and who reads it.
 
 use std::f64::consts::TAU;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tierlog_billing::Invalid;
@@ -14,13 +15,14 @@ const MAX_PARTITIONS: u64 = 100_000;
 const MAX_BATCH_BYTES: u64 = 100 << 20;
 const MAX_CONSUMERS: u64 = 1000;
 const MAX_LAGGING: usize = 100;
+const MAX_STAGES: usize = 100;
 const NAME: &str = "a topic's name: up to 249 letters, digits, dots, dashes and underscores";
 
 #[derive(Clone, Debug)]
 pub struct Topic {
     pub name: String,
     /// Each partition's share of the rate. They add up to 1.
-    pub shares: Vec<f64>,
+    pub shares: Arc<[f64]>,
     /// In bytes a second as they are stored, over a whole day.
     pub rate: f64,
     /// The factor for each hour of the day. Their mean is 1.
@@ -100,6 +102,7 @@ impl Topic {
         fields: &mut Fields,
         duration: Duration,
         prices: &Prices,
+        defaults: &Overrides,
     ) -> Result<Self, Invalid> {
         let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         let name = fields.need("name", NAME, |name| {
@@ -110,7 +113,7 @@ impl Topic {
         let record_bytes = units::size(fields, "record_size", 1..=MAX_BATCH_BYTES)?.unwrap_or(1024);
         let mut topic = Self {
             name,
-            shares,
+            shares: shares.into(),
             rate: units::need_rate(fields, "rate", record_bytes)?,
             hourly: read_hourly(fields)?,
             growth: units::percentage(fields, "growth", -99.0..=1000.0)?,
@@ -136,13 +139,33 @@ impl Topic {
             bursts: each(fields, "burst", |it| read_burst(it, duration))?,
             changes: each(fields, "change", |it| {
                 let (at, rate) = (moment(it, duration)?, units::rate(it, "rate", record_bytes)?);
-                Ok(Change { at, rate, settings: settings::read(it, prices, true)? })
+                let settings = settings::read(it, prices, true)?;
+                let changed = (rate.is_some() || !settings.is_empty()).then_some(Change {
+                    at,
+                    rate,
+                    settings,
+                });
+                it.require("settings", changed, "other settings, another rate, or both")
             })?,
         };
         if topic.lagging.len() > MAX_LAGGING {
             return Err(
                 fields.refuse("lagging", format!("may be given {MAX_LAGGING} times: use count"))
             );
+        }
+        let changes =
+            topic.changes.iter().map(|change| &change.settings).filter(|it| !it.is_empty());
+        if changes.clone().count() > MAX_STAGES {
+            return Err(fields.refuse("change", format!("may change settings {MAX_STAGES} times")));
+        }
+        const POLICY: &str = "cleanup.policy";
+        let first = topic.settings.get(POLICY).or(defaults.get(POLICY));
+        if changes.filter_map(|it| it.get(POLICY)).chain(first).any(|it| it.contains("compact")) {
+            fields.require(
+                "keys",
+                topic.keys,
+                "how many different ones this compacted topic has",
+            )?;
         }
         topic.changes.sort_by_key(|change| change.at);
         Ok(topic)

@@ -108,7 +108,7 @@ fn parse_rate(text: &str, record_bytes: u64) -> Option<f64> {
     let unit_bytes = match unit.to_lowercase().trim_end_matches('s') {
         "record" | "message" | "event" => record_bytes,
         // Mb is a megabit to some and a megabyte to others.
-        _ if unit.ends_with('b') && unit.starts_with(char::is_uppercase) => return None,
+        lower if unit.ends_with('b') && !(unit == lower && lower.ends_with("ib")) => return None,
         _ => text::size(&format!("1{unit}"))?,
     };
     let per = match per.trim().to_lowercase().as_str() {

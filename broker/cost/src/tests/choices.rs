@@ -17,10 +17,14 @@ const TWO_TOPICS: &str =
     [[topic]]\nname = 'b'\nrate = '1 MiB/s'";
 
 fn sweep(varied: &[&str], topics: &[&str], risk: &str) -> Result<Swept, Invalid> {
+    sweep_of(TWO_TOPICS, varied, topics, risk)
+}
+
+fn sweep_of(text: &str, varied: &[&str], topics: &[&str], risk: &str) -> Result<Swept, Invalid> {
     let varied: Vec<Vary> = varied.iter().map(|it| it.parse()).collect::<Result<_, _>>()?;
     let topics: Vec<_> = topics.iter().map(|it| it.to_string()).collect();
     let limits = Limits { disk_bytes: None, risks: vec![risk.parse()?] };
-    Sweep::new(scenario(TWO_TOPICS), &varied, &topics, &load)?.run(&limits, &|_| {})
+    Sweep::new(scenario(text), &varied, &topics, &load)?.run(&limits, &|_| {})
 }
 
 #[test]
@@ -48,6 +52,33 @@ fn a_sweep_can_leave_other_topics_alone() {
     let held: Vec<_> = lines.map(|line| float(line.quantity)).collect();
     assert_near(held[0] / held[1], 10.24, 1.0);
     assert_eq!(swept.commands.len(), 1);
+
+    let text = format!("sheet = 's3-standard-ia'\n{TWO_TOPICS}");
+    for same in ["sheet=s3-standard-ia", "tier.storage.class=standard_ia"] {
+        let swept = sweep_of(&text, &[same], &["a"], "1h").unwrap();
+        assert_eq!(swept.choices[0].cost, simulate(&text).total.cost, "{same}");
+    }
+}
+
+#[test]
+fn a_short_sweep_ranks_by_fractions_of_a_cent_and_by_fees_that_are_still_to_come() {
+    let cheapest = |times: &str, varied| {
+        let text = format!("{times}\ntopic = {{ name = 't', rate = '100 KiB/s' }}");
+        let swept = sweep_of(&text, &[varied], &[], "1d").unwrap();
+        (swept.choices.into_iter().find(|it| it.cheapest).unwrap(), swept.notes.join(" "))
+    };
+    let (hour, _) = cheapest("duration = '1h'\nwarm_up = '8d'", "tier.max.lag.ms=30s,20m");
+    assert_eq!((&hour.values[0][..], hour.cost), ("20m", Decimal::ZERO));
+    assert_near(float(hour.monthly_cost), 1.39, 2.0);
+
+    let (week, notes) = cheapest("duration = '7d'", "sheet=s3-glacier-instant,s3-standard");
+    assert_eq!(week.values, ["s3-standard"]);
+    // 57.7 GiB, for the 83 days that they fall short.
+    assert!(
+        notes.contains("With s3-glacier-instant: Objects will expire")
+            && notes.contains("another 0.63"),
+        "{notes}"
+    );
 }
 
 #[test]

@@ -72,6 +72,8 @@ fn a_mistake_is_refused_with_its_line_and_a_suggestion() {
         ("\"5 MiB/s\"", "\"40 Mb/s\"", "such as 10 MiB/s"),
         ("\"5 MiB/s\"", "\"1,500 MiB/s\"", "such as 10 MiB/s"),
         ("\"5 MiB/s\"", "\"-5 MiB/s\"", "such as 10 MiB/s"),
+        ("\"5 MiB/s\"", "\"40 mb/s\"", "such as 10 MiB/s"),
+        ("skew = 0.5", "retention = '7d'", "as in settings.retention.ms"),
         ("partitions = 12", "partitions = 0", "from 1 to 100,000"),
         ("skew = 0.5", "skew = nan", "from 0 to 5"),
         ("skew = 0.5", "shares = [1, 2]", "has 2 numbers: give 12"),
@@ -89,10 +91,7 @@ fn a_mistake_is_refused_with_its_line_and_a_suggestion() {
             "{bad}: {refusal}"
         );
     }
-    assert!(
-        refusal(&STARTER.replace("keys =", "# "))
-            .contains("profiles: it is compacted, so give keys")
-    );
+    assert!(refusal(&STARTER.replace("keys =", "# ")).contains(": topic[2].keys is missing"));
     assert!(
         refusal(&STARTER.replace("# plan = \"standard", "plan = \"euro"))
             .contains("USD and the plan in EUR")
@@ -105,6 +104,14 @@ fn a_scenario_that_is_too_large_is_refused_before_it_runs() {
     let cases = [
         ("partitions = 100000\nrate = '100 MiB/s'", "it is the work of"),
         ("rate = '100 MiB/s'\nsettings.segment.bytes = '16KiB'", "segments at once"),
+        (
+            "rate = '1 MiB/s'\nsettings = { retention.ms = '1h', segment.bytes = '1MiB' }\nburst = { at = '1d', lasts = '1h', times = 50000 }",
+            "segments at once",
+        ),
+        (
+            "rate = '10 MiB/s'\nkeys = 1000000000\nsettings.cleanup.policy = 'compact'",
+            "it is the work of",
+        ),
         ("rate = '1 MiB/s'\ngrowth = '1000%'", "lower rate or growth"),
         ("rate = 0\n[[topic.replay]]\nat = '0s'\nevery = '1s'", "bursts and replays"),
     ];

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tierlog_billing::text::DAY;
-use tierlog_billing::{Decimal, Exact, Invalid, Observed, Sheet};
+use tierlog_billing::{Decimal, Exact, Invalid, Observed, Sheet, invalid};
 use tierlog_settings::Overrides;
 
 use crate::scenario::Load;
@@ -58,13 +58,30 @@ impl Question {
         before.plan = observed.plan.clone().filter(|plan| {
             plan.units.currency == currency && plan.require_whole_periods(DAY / 24).is_ok()
         });
+        before.cluster.broker_price = Some(Decimal::ZERO);
         let mut after = before.clone();
         for (key, value) in changes.clone() {
             let is_brokers = BROKER_KEYS.contains(&key.as_str());
             if is_brokers { &mut after.settings } else { &mut after.topics[0].settings }
                 .insert(key, value);
         }
-        let (before, after) = (Simulation::new(before)?, Simulation::new(after)?);
+        let simulate = |scenario| {
+            Simulation::new(scenario).map_err(|error| {
+                Invalid(format!(
+                    "cannot simulate {} at the rate in its ledger: {error}",
+                    observed.topic
+                ))
+            })
+        };
+        let (before, after) = (simulate(before)?, simulate(after)?);
+        if let Some(class) = before.script.scenario.prices.chosen().class
+            && ![&before, &after].iter().any(|it| it.classes.contains(&Some(class)))
+        {
+            let class = class.name();
+            invalid!(
+                "that sheet prices {class}, which the topic does not have: add --set tier.storage.class={class}"
+            );
+        }
         Ok(Self { observed, changes, scenario: text, before, after })
     }
 
@@ -79,7 +96,7 @@ impl Question {
             saving: before.total.cost.saturating_sub(after.total.cost),
             would_go_monthly_cost: self.would_go_monthly_cost(),
             commands: sweep::commands(std::slice::from_ref(&self.observed.topic), &self.changes),
-            notes: self.notes(),
+            notes: [self.notes(), after.notes.clone()].concat(),
             changes: self.changes,
             observed: self.observed,
             before,

@@ -97,7 +97,14 @@ fn warm_up(observed: &Observed, changes: &Overrides) -> Duration {
             .ok()
             .filter(|_| value("cleanup.policy").contains("delete"));
         let unlimited = Duration::from_millis(observed.now.oldest_ms).max(MIN_WARM_UP);
-        age.map_or(unlimited, Duration::from_millis)
+        let limit: Option<f64> =
+            value("retention.bytes").parse().ok().filter(|&bytes| bytes >= 0.0);
+        let written = observed.partition_bytes_in.iter().sum::<u64>() as f64;
+        let whole = limit.map(|limit| limit * observed.partition_bytes_in.len() as f64);
+        let by_size = whole
+            .filter(|_| written > 0.0)
+            .map(|it| (it / written * observed.covered_ms as f64) as u64);
+        age.into_iter().chain(by_size).min().map_or(unlimited, Duration::from_millis)
     };
     (fills(changes).max(fills(&Overrides::new())) + DAY).min(MAX_SPAN)
 }

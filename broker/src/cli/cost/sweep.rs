@@ -55,6 +55,7 @@ impl Shown for Swept {
         let headings = row![
             "cost",
             "monthly_cost",
+            "owed",
             "margin",
             "currency",
             "disk_peak_bytes",
@@ -67,6 +68,7 @@ impl Shown for Swept {
             let figures = row![
                 it.cost,
                 it.monthly_cost,
+                it.owed,
                 optional(it.margin),
                 self.currency,
                 it.disk_peak_bytes,
