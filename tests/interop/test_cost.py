@@ -1,4 +1,4 @@
-"""The cost lab's reports open in Chromium, and Kafka's own tool takes the command that it prints."""
+"""The cost lab's reports open in Chromium, and Kafka's tool takes the command that it prints."""
 
 import json
 import os
@@ -57,7 +57,13 @@ def open_in_chromium(page: Path) -> Any:
         f"--user-data-dir={page.with_name('profile')}",
         *(["--no-sandbox"] if os.geteuid() == 0 else []),
     ]
-    command = [installed("chromium"), *flags, "--window-size=1000,800", "--dump-dom", probed.as_uri()]
+    command = [
+        installed("chromium"),
+        *flags,
+        "--window-size=1000,800",
+        "--dump-dom",
+        probed.as_uri(),
+    ]
     dom = subprocess.run(command, capture_output=True, check=True, text=True, timeout=90).stdout
     return json.loads(unquote(dom.split("FOUND")[1]))
 
@@ -82,7 +88,9 @@ def test_a_report_stands_alone(tmp_path, arguments, charts, figure):
 
 
 def test_the_command_of_a_sweep_applies_its_choice(tmp_path):
-    (command,) = cost(tmp_path, "sweep", "scenario.toml", "--vary", "tier.max.lag.ms=1m,5m")["commands"]
+    (command,) = cost(tmp_path, "sweep", "scenario.toml", "--vary", "tier.max.lag.ms=1m,5m")[
+        "commands"
+    ]
     with Tierlog(tmp_path / "data") as broker:
         broker.admin.create_topic("swept")
         _, *arguments = shlex.split(command.replace("localhost:9092", broker.address))
