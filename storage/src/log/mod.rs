@@ -146,6 +146,8 @@ struct State {
     flushed_start: Mark,
     /// The last start that a caller asked for, as opposed to retention, or else the run's first.
     requested_start: Offset,
+    /// Whether retention has changed since the last manifest. Whoever changed it expects to see it work.
+    has_new_retention: bool,
     /// The objects before this include a damaged one.
     mergeable_from: Offset,
     /// Why the last round in the bucket failed.
@@ -184,6 +186,7 @@ impl State {
             announced: false,
             flushed_start: Mark::default(),
             requested_start: bounds.start.offset,
+            has_new_retention: false,
             mergeable_from: Offset::ZERO,
             trouble: None,
             footprint: 0,
@@ -337,6 +340,7 @@ impl Log {
         let end = state.end().offset;
         state.history.epochs.begin(epoch, end);
         let changes_policy = state.config.compaction.is_some() != config.compaction.is_some();
+        state.has_new_retention |= state.config.retention != config.retention;
         (state.config, state.epoch) = (config, epoch);
         if changes_policy {
             self.update_meter(&state, self.shared.time.now());

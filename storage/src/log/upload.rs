@@ -155,7 +155,8 @@ impl Log {
         self.settle(uploader).await?;
         let manifest = self.manifest().await?;
         let (start, epoch) = {
-            let state = self.state.lock();
+            let mut state = self.state.lock();
+            state.has_new_retention = false;
             (state.bounds.start, state.epoch)
         };
         let (mut placed, mut named) = (Vec::new(), Vec::new());
@@ -271,6 +272,7 @@ impl State {
         let may_wait = |first: &RemoteSegment| {
             let bytes = expired().map(RemoteSegment::stored_bytes).sum();
             self.requested_start < first.summary.end.offset
+                && !self.has_new_retention
                 && plan::may_defer_expiry(&self.config, now, self.layout(), bytes)
         };
         !expired().next().is_none_or(may_wait) || manifest.start() < self.flushed_start

@@ -57,7 +57,8 @@ fn expired_objects_wait_for_the_next_upload_unless_that_is_far_off_or_someone_as
     let objects = |rig: &Rig| rig.tend(0).map(|()| rig.objects("segments/").len()).unwrap();
     assert_eq!(objects(&expired(2 * HOUR)), 0);
 
-    let ways: [fn(&mut Rig); 2] = [
+    let ways: [fn(&mut Rig); 3] = [
+        |rig| std::sync::Arc::make_mut(&mut rig.specs[0].config).retention.bytes = Some(14_000),
         |rig| assert_eq!(rig.drive(rig.log(0).delete_before(offset(2))).unwrap(), offset(2)),
         |rig| rig.start().unwrap(),
     ];

@@ -127,6 +127,7 @@ impl Twin {
         let expired = self.listing.expired(self.bounds.start).count();
         self.listing.retire(0..expired, effects);
         self.listing.segments.drain(..expired);
+        self.has_new_retention = false;
         let mut touches_page = false;
         for segments in objects {
             touches_page |= self.place(now, segments, effects);
@@ -199,7 +200,8 @@ impl Twin {
         let mut expired = self.listing.expired(self.bounds.start).peekable();
         expired.peek().is_some() && {
             let bytes = expired.map(|listed| listed.segment.stored_bytes()).sum();
-            !plan::may_defer_expiry(&self.config, now, self.layout(), bytes)
+            self.has_new_retention
+                || !plan::may_defer_expiry(&self.config, now, self.layout(), bytes)
         }
     }
 

@@ -68,6 +68,7 @@ pub struct Twin {
     tiered_end: Mark,
     saved: Saved,
     is_cut_off: bool,
+    has_new_retention: bool,
 
     tally: Tally,
     due: Moment,
@@ -98,6 +99,7 @@ impl Twin {
             tiered_end: Mark::default(),
             saved: Saved::default(),
             is_cut_off: false,
+            has_new_retention: false,
             tally,
             due: Moment::MAX,
             due_bytes: u64::MAX,
@@ -106,6 +108,7 @@ impl Twin {
     }
 
     pub fn configure(&mut self, config: LogConfig) {
+        self.has_new_retention |= self.config.retention != config.retention;
         (self.config, self.due, self.next_round) = (config, Moment::MIN, Moment::MIN);
         self.listing.reconsider();
     }

@@ -7,8 +7,6 @@ fn retention_by_size_counts_both_tiers_and_deletes_objects() {
     let mut broker = Broker::start(&[]);
     let (partition, stored) = tiered_partition(&broker);
     let mut client = broker.connect();
-    // So that no upload is due whose manifest the deletes could wait for.
-    client.alter_setting(&partition.topic, request::SET, "tier.max.lag.ms", "1d").unwrap();
     client.alter_setting(&partition.topic, request::SET, "retention.bytes", "40000").unwrap();
     eventually(|| objects(&broker, &partition).len(), 2);
 
