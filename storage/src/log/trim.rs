@@ -117,7 +117,8 @@ impl Log {
     /// from an earlier run, that may have died between writing and syncing it.
     fn sync_last_sidecar(&self, local_start: Mark) -> Result<(), Fault> {
         let state = self.state.lock();
-        let leaving = state.local().take_while(|segment| segment.end <= local_start).last();
+        let sealed = state.sealed.iter().map(|sealed| &sealed.summary);
+ let leaving = sealed.take_while(|segment| segment.end <= local_start).last();
         let inherited = leaving.filter(|last| last.end <= state.suspect).map(Summary::stem);
         drop(state);
         let Some(stem) = inherited else { return Ok(()) };
