@@ -8,6 +8,7 @@
 #![deny(clippy::unwrap_used, clippy::panic)]
 
 pub mod batch;
+pub mod crc;
 pub mod frame;
 pub mod guard;
 mod ids;

@@ -9,6 +9,7 @@
 use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
+use tierlog_protocol::crc;
 
 use crate::Fault;
 
@@ -85,7 +86,7 @@ pub(crate) fn serialize(value: &impl Serialize, mut output: Vec<u8>) -> Vec<u8> 
 }
 
 fn checksum(header: &[u8], payload: &[u8]) -> [u8; 4] {
-    crc32c::crc32c_append(crc32c::crc32c(&header[..CHECKSUM_AT]), payload).to_le_bytes()
+    crc::append(crc::of(&header[..CHECKSUM_AT]), payload).to_le_bytes()
 }
 
 #[cfg(test)]

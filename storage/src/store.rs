@@ -10,7 +10,7 @@ use tierlog_protocol::{Moment, PartitionId, TopicId};
 use tokio::sync::{Notify, SetOnce};
 
 use crate::checkpoint::{self, Checkpoint};
-use crate::disk::{Disk, File};
+use crate::disk::{Disk, File, Open};
 use crate::fault::{Fault, blocking};
 use crate::journal::Journal;
 use crate::journal::replay::{Replayed, replay};
@@ -29,6 +29,8 @@ const MIN_JOURNAL_BYTES: u64 = 1 << 20;
 /// Syncs and reads of many small files wait on the disk, so threads help even on few cores.
 const PARALLEL_THREADS: usize = 8;
 const MIN_ITEMS_PER_THREAD: usize = 8;
+/// For this many, writing out the whole file system is quicker than each log's files in turn.
+const MANY_LOGS: usize = 500;
 
 #[derive(Debug)]
 pub struct Options {
@@ -119,6 +121,10 @@ impl Storage {
             })?,
             None => Replayed::default(),
         };
+
+        if replayed.logs.len() >= MANY_LOGS {
+            disk.open(files.root(), Open::Folder)?.write_back();
+        }
 
         let available = budget_bytes.unwrap_or(overhead(&*disk, &dir, 0)? + disk.free(&dir)?);
         let capacity = options.journal_bytes.min((available / 8).max(MIN_JOURNAL_BYTES));
@@ -288,6 +294,8 @@ impl Storage {
         let cursor = self.shared.journal.cursor();
         let logs = self.logs();
         let unsynced: Vec<_> = logs.iter().filter(|log| log.needs(depth)).collect();
+        // The disk then has every file to work on, and the first syncs do the work of all.
+        unsynced.iter().for_each(|log| log.write_back());
         in_parallel(&unsynced, |log| log.flush(depth))?;
         write_checkpoint(&self.shared, &self.dir, cursor, &logs)?;
         self.shared.journal.release(cursor);

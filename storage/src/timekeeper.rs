@@ -41,6 +41,11 @@ impl Timekeeper {
     }
 
     pub fn now(&self) -> Moment {
+        self.now_and_wall().0
+    }
+
+    /// [`Self::now`] and [`Self::wall`], for the price of the first.
+    pub fn now_and_wall(&self) -> (Moment, Moment) {
         let wall = self.clock.wall();
         let boot = wall - self.clock.uptime();
         let mut state = self.state.lock();
@@ -57,7 +62,7 @@ impl Timekeeper {
             state.believed_boot = state.believed_boot.max(boot);
             state.now = state.now.max(wall);
         }
-        state.now
+        (state.now, wall)
     }
 
     pub fn is_paused(&self) -> bool {

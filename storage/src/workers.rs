@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::Storage;
 use crate::fault::Fault;
+use crate::journal::Chore;
 use crate::log::Flush;
 
 /// Bounds what a start must scan, what `write.caching` can lose, and how long idle files stay open.
@@ -59,7 +60,11 @@ fn commit(storage: &Storage) {
 fn checkpoint(storage: &Storage) {
     let mut last_full = Instant::now();
     let remaining = |since: Instant| CHECKPOINT_INTERVAL.saturating_sub(since.elapsed());
-    while storage.shared.journal.await_checkpoint(remaining(last_full)) {
+    while let Some(chore) = storage.shared.journal.await_chore(remaining(last_full)) {
+        if let Chore::WriteBack(logs) = chore {
+            logs.iter().for_each(|log| log.write_back());
+            continue;
+        }
         let mut depth = Flush::Journaled;
         if remaining(last_full).is_zero() {
             (depth, last_full) = (Flush::Everything, Instant::now());

@@ -54,6 +54,21 @@ struct Unsettled {
     place: (usize, usize),
 }
 
+/// A stretch without yielding. It is short, so all its batches get the same time.
+#[derive(Clone, Copy)]
+struct Turn {
+    began: Instant,
+    now: Moment,
+    wall: Moment,
+}
+
+impl Turn {
+    fn begin(call: &Call<'_>, began: Instant) -> Self {
+        let (now, wall) = call.broker.storage.time().now_and_wall();
+        Self { began, now, wall }
+    }
+}
+
 impl Producing {
     /// Appends the request's batches. Returns `None` if the client wants no answer.
     pub async fn begin(call: &Call<'_>, body: Bytes) -> Result<Option<Self>, Hangup> {
@@ -63,14 +78,14 @@ impl Producing {
         let clearance = Clearance::obtain(call, &catalog, &request).await;
         let (mut responses, mut unsettled) =
             (Vec::with_capacity(request.topic_data.len()), Vec::new());
-        let (mut failure, mut turn_began) = (None, call.received);
+        let (mut failure, mut turn) = (None, Turn::begin(call, call.received));
 
         for topic in request.topic_data {
             let hosted = find_topic(call, &catalog, &topic);
             let mut partitions = Vec::with_capacity(topic.partition_data.len());
             for data in &topic.partition_data {
                 let mut answer = PartitionProduceResponse::default().with_index(data.index);
-                match append(call, request.acks, &clearance, hosted, data, &mut answer) {
+                match append(call, turn, request.acks, &clearance, hosted, data, &mut answer) {
                     Ok((log, end)) if request.acks == ACKS_ALL && !log.has_committed(end) => {
                         unsettled.push(Unsettled {
                             log: log.clone(),
@@ -83,9 +98,9 @@ impl Producing {
                 }
                 partitions.push(answer);
                 // A few compressed bytes can be much work, so it is time that decides when to yield.
-                if turn_began.elapsed() > MAX_TURN {
+                if turn.began.elapsed() > MAX_TURN {
                     tokio::task::yield_now().await;
-                    turn_began = Instant::now();
+                    turn = Turn::begin(call, Instant::now());
                 }
             }
             let answer =
@@ -152,13 +167,14 @@ pub fn find_topic<'a>(
 /// Appends one partition's batch and fills in its answer. Returns the log and the batch's end.
 fn append<'a>(
     call: &Call<'_>,
+    turn: Turn,
     acks: i16,
     clearance: &Clearance,
     hosted: Result<&'a Arc<Hosted>, ErrorCode>,
     data: &PartitionProduceData,
     answer: &mut PartitionProduceResponse,
 ) -> Result<(&'a Arc<Log>, Offset), Refusal> {
-    let (hosted, time) = (hosted?, call.broker.storage.time());
+    let hosted = hosted?;
     let log = hosted.led(data.index)?;
     if !(ACKS_ALL..=1).contains(&acks) {
         return Err(ErrorCode::InvalidRequiredAcks.into());
@@ -166,14 +182,14 @@ fn append<'a>(
     internal::require_users_own(&hosted.topic.name)?;
 
     let records = data.records.clone().unwrap_or_default();
-    let checked = prepare(&records, &hosted.settings, call.version, time.wall());
+    let checked = prepare(&records, &hosted.settings, call.version, turn.wall);
     let batch = checked.map_err(|error| blame(answer, &error))?;
 
     let appended = if batch.header().is_transactional() {
         let ticket = clearance.ticket(log, batch.header())?;
-        log.append_transactional(time.now(), batch, ticket)
+        log.append_transactional(turn.now, batch, ticket)
     } else {
-        log.append(time.now(), batch)
+        log.append(turn.now, batch)
     };
     let appended = appended.inspect_err(|error| {
         if let AppendError::Fault(fault) = error {

@@ -140,7 +140,7 @@ impl<'a> Header<'a> {
     }
 
     pub(super) fn checksum_with(self, body: &[u8]) -> u32 {
-        crc32c::crc32c_append(crc32c::crc32c(&self.0[at::ATTRIBUTES..]), body)
+        crate::crc::append(crate::crc::of(&self.0[at::ATTRIBUTES..]), body)
     }
 
     #[inline]

@@ -1,10 +1,11 @@
 //! The real disk.
 
-#![expect(unsafe_code, reason = "memory maps")]
+#![expect(unsafe_code, reason = "memory maps, and a call that only libc has")]
 
 use std::fs;
 use std::io::{self, ErrorKind, IoSlice};
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
@@ -28,7 +29,7 @@ impl Disk for OsDisk {
             let action = format!("reserve {} MiB (journal.bytes) for", reserve >> 20);
             make_direct(&file, reserve).map_err(context(&action, path))?;
         }
-        Ok(Arc::new(OsFile { file, path: path.into() }))
+        Ok(Arc::new(OsFile { file, path: path.into(), is_folder: how == Open::Folder }))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -94,7 +95,8 @@ fn make_direct(_: &fs::File, _: u64) -> io::Result<()> {
 #[derive(Debug)]
 struct OsFile {
     file: fs::File,
-    path: Arc<Path>,
+ path: Arc<Path>,
+ is_folder: bool,
 }
 
 impl File for OsFile {
@@ -131,6 +133,17 @@ impl File for OsFile {
 
     fn sync(&self) -> io::Result<()> {
         self.file.sync_data().map_err(context("sync", &self.path))
+    }
+
+    fn write_back(&self) {
+        // Neither call takes an error away from the next sync of the file that it concerns.
+        #[cfg(target_os = "linux")]
+        if self.is_folder {
+            rustix::fs::syncfs(&self.file).ok();
+        } else {
+            // SAFETY: the call takes no pointer, and the descriptor is open.
+            unsafe { libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+        }
     }
 
     fn uncache(&self) {

@@ -286,6 +286,9 @@ impl File for Handle {
         Ok(())
     }
 
+    /// A power cut already keeps any part of what is unsynced.
+    fn write_back(&self) {}
+
     fn uncache(&self) {
         self.disk.machine().uncached.insert(self.number);
     }

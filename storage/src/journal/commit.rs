@@ -11,7 +11,7 @@ use tierlog_protocol::{Moment, Offset, PartitionId};
 
 use crate::fault::Fault;
 use crate::format::{self, Format};
-use crate::mark::Bounds;
+use crate::mark::{Bounds, Mark};
 
 pub const FORMAT: Format = Format { magic: *b"TLJC", version: 1 };
 
@@ -33,6 +33,8 @@ pub enum Entry {
     Write { partition: PartitionId, segment: Offset, position: u64, length: usize },
     /// The log's start has moved, which voids earlier writes to the segments before it.
     Trim { partition: PartitionId, bounds: Bounds },
+    /// An append whose bytes are not here, because its log's own files were synced up to `end`.
+    Synced { partition: PartitionId, segment: Offset, end: Mark },
 }
 
 /// A commit being put together in a buffer of at least one block.

@@ -3,6 +3,8 @@
 //! An append goes to its segment's file, unsynced, and joins the queue here. A commit writes
 //! whatever is queued, syncs once, and raises each log's high watermark. There is no timer: while
 //! one commit syncs, the next one grows. A checkpoint syncs the segments, which frees the ring.
+//!
+//! A log with much waiting has its own files synced instead, and the commit only says so.
 
 mod commit;
 pub mod replay;
@@ -68,6 +70,8 @@ struct Queue {
     next: Cursor,
     /// The last checkpoint's cursor.
     oldest: Cursor,
+    /// Logs whose files are worth writing back.
+    busy: Vec<Arc<Log>>,
     stopping: bool,
 }
 
@@ -75,6 +79,18 @@ impl Queue {
     fn is_half_full(&self) -> bool {
         self.next.written - self.oldest.written >= self.next.capacity / 2
     }
+
+    fn has_chore(&self) -> bool {
+        self.stopping || self.is_half_full() || !self.busy.is_empty()
+    }
+}
+
+/// What the segments' files need next.
+#[derive(Debug)]
+pub enum Chore {
+    /// These are written out a little at a time, so that no commit waits behind a flood.
+    WriteBack(Vec<Arc<Log>>),
+    Checkpoint,
 }
 
 impl Journal {
@@ -84,6 +100,7 @@ impl Journal {
                 changes: VecDeque::new(),
                 next: start,
                 oldest: start,
+                busy: Vec::new(),
                 stopping: false,
             }),
             commit_due: Condvar::new(),
@@ -121,15 +138,17 @@ impl Journal {
         self.commit_due.notify_one();
     }
 
-    /// Waits for the ring to fill by half, or for `limit`. Returns `false` when stopping.
-    pub fn await_checkpoint(&self, limit: Duration) -> bool {
+    /// A checkpoint is due when the ring is half full, or after `limit`. `None` when stopping.
+    pub fn await_chore(&self, limit: Duration) -> Option<Chore> {
         let mut queue = self.queue.lock();
-        self.checkpoint_due.wait_while_for(
-            &mut queue,
-            |queue| !queue.stopping && !queue.is_half_full(),
-            limit,
-        );
-        !queue.stopping
+        self.checkpoint_due.wait_while_for(&mut queue, |queue| !queue.has_chore(), limit);
+        match std::mem::take(&mut queue.busy) {
+            _ if queue.stopping => None,
+            busy if busy.is_empty() || queue.is_half_full() || limit.is_zero() => {
+                Some(Chore::Checkpoint)
+            }
+            busy => Some(Chore::WriteBack(busy)),
+        }
     }
 
     /// Wakes both workers to end. What is still queued is left to the last checkpoint.
@@ -141,8 +160,10 @@ impl Journal {
 
     /// Drops what is queued, since each change keeps its log, and so this journal, alive.
     pub fn abandon(&self) {
-        let changes = std::mem::take(&mut self.queue.lock().changes);
-        drop(changes);
+        let mut queue = self.queue.lock();
+        let held = (std::mem::take(&mut queue.changes), std::mem::take(&mut queue.busy));
+        drop(queue);
+        drop(held);
     }
 }
 

@@ -9,7 +9,7 @@ use super::commit::{Commit, Entry, FORMAT};
 use super::ring::{Cursor, MAX_COMMIT_BYTES};
 use crate::disk::{BLOCK_BYTES, Disk, File, Open};
 use crate::fault::Fault;
-use crate::mark::Bounds;
+use crate::mark::{Bounds, Mark};
 use crate::segment::files::{Files, SegmentId, Stem};
 
 /// What the journal knew beyond the bytes of segments.
@@ -22,6 +22,7 @@ pub struct Replayed {
 #[derive(Debug, Default)]
 pub struct Journaled {
     pub bounds: Bounds,
+    pub synced: Mark,
     /// The first and the last commit that wrote to each segment.
     pub appends: BTreeMap<Offset, (Moment, Moment)>,
 }
@@ -49,6 +50,11 @@ pub fn replay(
                         .create(SegmentId { partition, stem: Stem::plain(segment) })?
                         .write_at([data, &[]], position)?;
                     let log = replayed.logs.entry(partition).or_default();
+                    log.appends.entry(segment).or_insert((at, at)).1 = at;
+                }
+                Entry::Synced { partition, segment, end } if wanted(partition) => {
+                    let log = replayed.logs.entry(partition).or_default();
+                    log.synced = end;
                     log.appends.entry(segment).or_insert((at, at)).1 = at;
                 }
                 Entry::Trim { partition, bounds } if wanted(partition) => {

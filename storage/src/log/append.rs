@@ -140,12 +140,13 @@ impl Log {
         .await
     }
 
-    /// The journal holds everything up to `end`.
-    pub(crate) fn confirm_append(&self, now: Moment, end: Mark) {
+    /// The journal holds everything up to `end`. Returns whether the file is worth writing back.
+    pub(crate) fn confirm_append(&self, now: Moment, end: Mark) -> bool {
         let mut state = self.state.lock();
         // Whatever follows the last journaled batch was cached, and only waited for it.
         let end = if end == state.journaled { state.end() } else { end };
         self.raise_high_watermark(&mut state, now, end);
+        state.begin_write_back(end)
     }
 
     /// Seals the active segment. The next one's file is made at once, because its presence is what

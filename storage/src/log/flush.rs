@@ -1,5 +1,7 @@
 //! Syncs a log's own files, and saves the sidecars that describe them.
 
+use parking_lot::MutexGuard;
+
 use super::{Log, State};
 use crate::checkpoint::Saved;
 use crate::disk::Open;
@@ -11,6 +13,8 @@ use crate::store::Shared;
 
 /// An active segment's sidecar is worth rewriting once it would spare a start this much scanning.
 const MIN_UNDESCRIBED_BYTES: u64 = 64 << 10;
+
+const WRITE_BACK_BYTES: u64 = 1 << 20;
 
 /// How much of a log to sync. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +48,28 @@ impl Log {
 
     /// Blocks on the disk, without holding up appends.
     pub(crate) fn flush(&self, depth: Flush) -> Result<(), Fault> {
-        let _maintaining = self.maintaining.lock();
+        self.flush_holding(self.maintaining.lock(), depth)
+    }
+
+    /// Syncs what waits for the journal, unless the files are busy. Returns how far the log is synced.
+    pub(crate) fn try_flush(&self) -> Result<Mark, Fault> {
+        if let Some(maintaining) = self.maintaining.try_lock() {
+            // Any failure short of a failed sync leaves the journal to do its usual work.
+            self.flush_holding(maintaining, Flush::Journaled)
+                .or_else(|_| self.shared.require_healthy())?;
+        }
+        let state = self.state.lock();
+        // A log whose files are gone counts as synced, for the sake of checkpoints alone.
+        Ok(if state.halted.is_none() { state.synced } else { Mark::default() })
+    }
+
+    /// Starts writing the active segment out. It may block, but does not wait for the disk.
+    pub(crate) fn write_back(&self) {
+        let stem = self.state.lock().active.summary.stem();
+        self.shared.files.write_back(self.segment(stem));
+    }
+
+    fn flush_holding(&self, _maintaining: MutexGuard<'_, ()>, depth: Flush) -> Result<(), Fault> {
         self.shared.require_healthy()?;
         let Some(chores) = self.state.lock().chores(depth) else { return Ok(()) };
         match self.sync_data(&chores) {
@@ -108,6 +133,14 @@ impl Log {
 }
 
 impl State {
+    /// Whether enough has gathered by `end` to write back. If so, the count starts again.
+    pub(super) fn begin_write_back(&mut self, end: Mark) -> bool {
+        let is_due = end.bytes_since(self.written_back.max(self.synced)) >= WRITE_BACK_BYTES;
+        if is_due {
+            self.written_back = end;
+        }
+        is_due
+    }
     fn flush_target(&self, depth: Flush) -> Mark {
         let sealed_end = self.active.summary.start;
         match depth {

@@ -118,6 +118,8 @@ struct State {
     /// The end of the last append that went to the journal.
     journaled: Mark,
     synced: Mark,
+    /// The end of what the disk has been asked to start writing.
+    written_back: Mark,
     /// The segments before this are synced, and so is the file that shows them to be sealed.
     sealed_on_disk: Mark,
     /// The end of what a sidecar describes.
@@ -171,6 +173,7 @@ impl State {
             high_watermark: end,
             journaled: end,
             synced: end,
+            written_back: end,
             sealed_on_disk: end,
             described: end,
             suspect: end,

@@ -39,6 +39,7 @@ impl Log {
     ) -> Result<Arc<Self>, Fault> {
         saved.bounds =
             journaled.map_or(saved.bounds, |journaled| journaled.bounds.max(saved.bounds));
+        saved.synced = saved.synced.max(journaled.map(|it| it.synced).unwrap_or_default());
         saved.synced = saved.synced.max(saved.bounds.local_start).max(saved.bounds.start);
         let names = shared.disk.list(&shared.files.dir(spec.id))?;
         let stems = |suffix| names.iter().filter_map(|name| Stem::parse(name, suffix)).collect();
@@ -270,7 +271,8 @@ impl Recovery<'_> {
     fn sync_as_found(&self) -> Result<(), Fault> {
         let (disk, files) = (&*self.shared.disk, &self.shared.files);
         let replayed = self.journaled.iter().flat_map(|journaled| journaled.appends.keys());
-        for stem in replayed.map(|&base| Stem::plain(base)) {
+        for stem in replayed.map(|&base| Stem::plain(base)).filter(|it| self.segments.contains(it))
+        {
             disk.open(&self.path(stem, LOG_SUFFIX), Open::Existing)?.sync()?;
             disk.sync_dir(&files.dir(self.partition))?;
             disk.sync_dir(files.root())?;

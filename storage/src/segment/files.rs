@@ -142,6 +142,11 @@ impl Files {
         self.indexes.cache.remove(&segment);
     }
 
+    /// One that is not open has not been written lately.
+    pub fn write_back(&self, segment: SegmentId) {
+        self.descriptors.get(segment).inspect(|file| file.write_back());
+    }
+
     /// Takes a segment out of the page cache. Pages that a response still maps stay.
     pub fn uncache(&self, segment: SegmentId) {
         self.maps.cache.remove(&segment);

@@ -12,6 +12,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tierlog_protocol::crc;
 
 use super::index::IndexBuilder;
 use super::{Active, Summary};
@@ -70,7 +71,7 @@ impl Sidecar {
         let parts: [&[u8]; 3] =
             [&self.index, &self.history, &format::serialize(&self.aborts, Vec::new())];
         let body = parts.concat();
-        let (has_aborts, checksum) = (!self.aborts.0.is_empty(), crc32c::crc32c(&body));
+        let (has_aborts, checksum) = (!self.aborts.0.is_empty(), crc::of(&body));
         [
             FORMAT.encode(&Head {
                 summary: self.summary,
@@ -87,7 +88,7 @@ impl Sidecar {
     pub fn decode(bytes: &Bytes, place: impl Display) -> Result<Self, Fault> {
         let mut rest = &bytes[..];
         let Head { summary, sizes, checksum, .. } = FORMAT.decode(&mut rest, &place)?;
-        let body = rest.get(..sizes.iter().sum()).filter(|body| crc32c::crc32c(body) == checksum);
+        let body = rest.get(..sizes.iter().sum()).filter(|body| crc::of(body) == checksum);
         let mut body = bytes
             .slice_ref(body.ok_or_else(|| Fault::damaged(&place, "its checksum does not match"))?);
         let [index, history, aborts] = sizes.map(|size| body.split_to(size));

@@ -7,6 +7,7 @@
 //! The size comes last, so that an object can be read without its manifest.
 
 use bytes::Bytes;
+use tierlog_protocol::crc;
 
 use crate::fault::Fault;
 use crate::format::Format;
@@ -25,7 +26,7 @@ pub struct Footer {
 
 impl Footer {
     pub fn encode(segment: &[u8], sidecar: &Sidecar) -> Bytes {
-        let checksums: Vec<u32> = segment.chunks(CHECKED_BYTES).map(crc32c::crc32c).collect();
+        let checksums: Vec<u32> = segment.chunks(CHECKED_BYTES).map(crc::of).collect();
         let mut footer = [FORMAT.encode(&checksums), sidecar.encode()].concat();
         footer.extend((footer.len() as u64 + 8).to_le_bytes());
         footer.into()
@@ -56,7 +57,7 @@ impl Footer {
     /// Checks the segment's bytes from `position`, a multiple of [`CHECKED_BYTES`], on.
     pub fn verify(&self, position: usize, bytes: &[u8], key: &str) -> Result<(), Fault> {
         for (number, run) in (position / CHECKED_BYTES..).zip(bytes.chunks(CHECKED_BYTES)) {
-            if self.checksums.get(number) != Some(&crc32c::crc32c(run)) {
+            if self.checksums.get(number) != Some(&crc::of(run)) {
                 return Err(Fault::damaged(
                     key,
                     format!("the checksum of MiB {number} does not match"),
