@@ -1,5 +1,6 @@
 //! Tests of the `tierlog` binary from outside. They are one program, so that they link once.
 
+mod bench;
 mod billing;
 mod calibration;
 mod cost;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tierlog_load::{self as load, Batch, Limit, Producers, Topic};
+use tierlog_load::{self as load, Batch, Limit, Load, Producers, Topic};
 use tierlog_tests::broker::Broker;
 use tierlog_tests::proxy::{Counts, Kind, Moment};
 use tierlog_tests::request::Settings;
@@ -117,8 +117,9 @@ impl Subject {
         let last = self.bucket.proxy.trap(Moment::After, move |it| it.is(Kind::Delete, &manifests));
         let (producers, mut outcome) = (Producers { connections: 1, in_flight: 1 }, Ok(()));
         let took = timed(|| {
-            outcome =
-                load::produce(&self.topic, &self.batch, producers, Limit::ONE_REQUEST).map(drop);
+            outcome = load::produce(&self.topic, &self.batch, producers, Limit::ONCE)
+                .and_then(|mut it| it.run_and_verify())
+                .map(drop);
             last.await_catch_within(PATIENCE);
         });
         last.release();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Parser, ValueEnum, value_parser};
-use tierlog_load::{self as load, Batch, Limit, Producers, Topic};
+use tierlog_load::{self as load, Batch, Topic};
 use tierlog_tests::broker::Broker;
 use tierlog_tests::topic::Partition;
 
@@ -67,8 +67,7 @@ pub fn measure(options: &Options) -> Result<Report> {
 /// A new partition with `bytes` of copies of `batch`, as the load generator and the harness name it.
 fn filled(broker: &Broker, batch: &Batch, bytes: u64) -> Result<(Topic, Partition)> {
     let topic = Topic::create(broker.address().parse()?, 1)?;
-    let limit = Limit { duration: Duration::from_hours(1), bytes };
-    load::produce(&topic, batch, Producers { connections: 1, in_flight: 5 }, limit)?;
+    load::fill(&topic, batch, bytes)?;
     let partition = broker.connect().find_topic(&topic.name()).partition(0);
     Ok((topic, partition))
 }

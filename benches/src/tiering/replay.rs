@@ -1,12 +1,11 @@
 //! Replays a partition from the bucket, beside plain GETs and a replay from the disk.
 
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{GetOptions, ObjectStore};
-use tierlog_load::{self as load, Batch, Topic};
+use tierlog_load::{self as load, Batch, Consumers, Load, Topic};
 use tierlog_tests::broker::Broker;
 use tierlog_tests::client::batches_of;
 use tierlog_tests::proxy::Counts;
@@ -46,7 +45,8 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
             report.add(&format!("Plain GETs, {parallel} at a time, MiB/s"), speed);
             plain = plain.max(speed);
         }
-        let local = stage.speed(load::consume(&stage.local, &stage.batch)?.elapsed);
+        let local =
+            stage.speed(load::consume(&stage.local, &stage.batch, Consumers::ONE)?.run()?.elapsed);
         let (cold, gets) = stage.replay(1)?;
         report.add("Local replay, MiB/s", local);
         report.add("Cold replay, MiB/s", cold);
@@ -118,16 +118,10 @@ impl Stage {
     /// Returns the speed in MiB/s, and the GETs of all `consumers` for each GiB of the partition.
     fn replay(&mut self, consumers: usize) -> Result<(f64, f64)> {
         self.empty_caches();
-        let (topic, batch, mut outcome) = (&self.cold.0, &self.batch, Ok(()));
-        let took = timed(|| {
-            outcome = thread::scope(|scope| {
-                let spawn = |_| scope.spawn(|| load::consume(topic, batch).map(drop));
-                let threads: Vec<_> = (0..consumers).map(spawn).collect();
-                threads.into_iter().try_for_each(load::join)
-            });
-        });
+        let consumers = Consumers { count: consumers, connections: 1 };
+        let took = load::consume(&self.cold.0, &self.batch, consumers)?.run()?.elapsed;
         let gets = Counts::of(&self.bucket.proxy.take_requests()).get;
-        outcome.map(|()| (self.speed(took), gets as f64 / (self.bytes as f64 / GIB)))
+        Ok((self.speed(took), gets as f64 / (self.bytes as f64 / GIB)))
     }
 
     fn first_record(&mut self, batches_before: u64) -> Duration {

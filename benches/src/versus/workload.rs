@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use tierlog_load::{self as load, Batch, Limit, Moved, Producers, Samples};
+use tierlog_load::{self as load, Batch, Consumers, Limit, Load, Moved, Pace, Producers, Samples};
 
 use super::{Better, Broker, Figure};
 
 const VALUE_BYTES: usize = 1024;
-const MAX_FILL_TIME: Duration = Duration::from_secs(60);
 
 /// Five requests in flight is the default of Kafka's producer.
 const PIPELINED: Producers = Producers { connections: 4, in_flight: 5 };
@@ -58,8 +57,10 @@ impl Workload {
         let batch = Batch::new(shape.records_per_batch, VALUE_BYTES)?;
         broker.with_topic(shape.partitions, |topic| {
             // A partition's first write may have files to create, which is not the subject here.
-            load::produce(topic, &batch, shape.producers, Limit::ONE_REQUEST)?;
-            self.throughput(broker, || load::produce(topic, &batch, shape.producers, limit))
+            load::fill(topic, &batch, 0)?;
+            self.throughput(broker, || {
+                load::produce(topic, &batch, shape.producers, limit)?.run_and_verify()
+            })
         })
     }
 
@@ -67,9 +68,10 @@ impl Workload {
         let batch = Batch::new(shape.records_per_batch, VALUE_BYTES)?;
         broker.with_topic(shape.partitions, |topic| {
             // Every contender reads the same amount, however long it took to write.
-            let by_size = Limit { duration: MAX_FILL_TIME, ..limit };
-            load::produce(topic, &batch, shape.producers, by_size)?;
-            self.throughput(broker, || load::consume(topic, &batch))
+            load::fill(topic, &batch, limit.bytes)?;
+            self.throughput(broker, || {
+                load::consume(topic, &batch, Consumers { count: 1, connections: 4 })?.run()
+            })
         })
     }
 
@@ -92,14 +94,20 @@ impl Workload {
         let batch = Batch::new(STEADY_RECORDS_PER_BATCH, VALUE_BYTES)?;
         let latencies = broker.with_topic(1, |topic| {
             broker.settle()?;
-            load::measure_latency(topic, &batch, STEADY_RECORDS_PER_SECOND, duration)
+            load::fill(topic, &batch, 0)?;
+            let records_per_second = STEADY_RECORDS_PER_SECOND;
+            load::measure_latency(
+                topic,
+                &batch,
+                Pace { records_per_second, duration, connections: 1, consumers: 1 },
+            )
         })?;
-        let figure = |measure, samples: &Samples, percent| {
+        let figure = |measure, samples: &Samples, percent: usize| {
             Figure::new(
                 self,
                 measure,
                 Better::Lower,
-                samples.percentile(percent).as_secs_f64() * 1e3,
+                samples.milliseconds(percent * 10).unwrap_or(f64::NAN),
             )
         };
         Ok(vec![

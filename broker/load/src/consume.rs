@@ -1,81 +1,139 @@
-//! Reads back what was produced, with one fetch in flight as real consumers have.
+//! Reads back what was produced, with one fetch in flight on a connection as real consumers have.
 
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::ops::Range;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 
-use super::connection::{Connection, PATIENCE, check};
-use super::{Batch, Moved, Topic, in_parallel};
+use super::cluster::{Route, fleet};
+use super::connection::{Frame, PATIENCE};
+use super::fleet::{Fleet, Senders};
+use super::scan::Scan;
+use super::{Batch, Load, Moved, Topic};
 
 // The defaults of Kafka's consumer.
 const MAX_PARTITION_BYTES: usize = 1 << 20;
+const MAX_FETCH_BYTES: usize = 50 << 20;
 const MAX_WAIT_MS: i32 = 500;
+/// What all connections together ask for at a time.
+const MAX_TOTAL_BYTES: usize = 512 << 20;
 
-/// Reads a topic that holds only copies of `batch`, once through, on a connection per partition.
-pub fn consume(topic: &Topic, batch: &Batch) -> Result<Moved> {
-    let consumers = (0..).zip(topic.end_offsets()?).map(|(partition, end)| {
-        Consumer::new(topic, batch, partition).map(|consumer| (consumer, end))
-    });
-    in_parallel(consumers.collect::<Result<_>>()?, batch, |(mut consumer, end)| {
-        let mut batches = 0;
-        while consumer.offset < end {
-            batches += consumer.await_batches()?;
-        }
-        Ok(batches)
-    })
+/// Each consumer reads every partition.
+#[derive(Clone, Copy, Debug)]
+pub struct Consumers {
+    pub count: usize,
+    /// Of each consumer, which uses no more than there are partitions.
+    pub connections: usize,
 }
 
-/// Follows one partition from offset 0.
-pub(super) struct Consumer<'a> {
-    connection: Connection,
+impl Consumers {
+    pub const ONE: Self = Self { count: 1, connections: 1 };
+}
+
+struct Consumption<'a> {
+    batch: &'a Batch,
+    fleet: Fleet,
+    followers: Vec<Follower<'a>>,
+}
+
+/// Reads a topic that holds only copies of `batch`, once through.
+pub fn consume<'a>(
     topic: &'a Topic,
     batch: &'a Batch,
-    partition: i32,
-    offset: i64,
+    consumers: Consumers,
+) -> Result<impl Load + 'a> {
+    let spans: Vec<_> = topic.end_offsets()?.into_iter().map(|end| 0..end).collect();
+    let followers = Follower::all(topic, batch, consumers, &spans);
+    Ok(Consumption { batch, fleet: fleet(followers.iter().map(|it| it.broker))?, followers })
 }
 
-impl<'a> Consumer<'a> {
-    pub fn new(topic: &'a Topic, batch: &'a Batch, partition: i32) -> Result<Self> {
-        Ok(Self { connection: topic.connect()?, topic, batch, partition, offset: 0 })
-    }
-
-    /// Fetches until something comes, and returns how many batches did.
-    pub fn await_batches(&mut self) -> Result<u64> {
-        let deadline = Instant::now() + PATIENCE;
-        while Instant::now() < deadline {
-            if let batches @ 1.. = self.fetch()? {
-                self.offset += i64::try_from(batches)? * i64::from(self.batch.records());
-                return Ok(batches);
-            }
+impl Load for Consumption<'_> {
+    fn run(&mut self) -> Result<Moved> {
+        let (start, mut batches) = (Instant::now(), 0);
+        for (wire, follower) in self.followers.iter().enumerate() {
+            follower.ask(&mut self.fleet.senders, wire)?;
         }
-        bail!("offset {} of partition {} never came", self.offset, self.partition)
+        self.fleet.drain(|senders, wire, answer| {
+            self.followers[wire].take(answer, |_, _, count| batches += count)?;
+            self.followers[wire].ask(senders, wire)
+        })?;
+        Ok(Moved::copies(self.batch, batches, start.elapsed()))
+    }
+}
+
+/// One connection of a consumer.
+pub(super) struct Follower<'a> {
+    pub broker: SocketAddr,
+    topic: &'a Topic,
+    batch: &'a Batch,
+    /// The offsets that are left to read, by partition.
+    left: BTreeMap<i32, Range<i64>>,
+    max_bytes: usize,
+    last_progress: Instant,
+}
+
+impl<'a> Follower<'a> {
+    /// `spans` has the offsets to read of each partition.
+    pub fn all(
+        topic: &'a Topic,
+        batch: &'a Batch,
+        consumers: Consumers,
+        spans: &[Range<i64>],
+    ) -> Vec<Self> {
+        let mut routes = topic.routes(consumers.connections);
+        routes.sort_by(|a, b| a.partitions.cmp(&b.partitions));
+        routes.dedup();
+        let connections = routes.len() * consumers.count;
+        let follower = |Route { broker, partitions }: &Route| {
+            let left = partitions.iter().map(|&it| (it, spans[it as usize].clone()));
+            let left = left.filter(|(_, span)| !span.is_empty()).collect();
+            let max_bytes = (MAX_TOTAL_BYTES / connections).min(MAX_FETCH_BYTES);
+            Self { broker: *broker, topic, batch, left, max_bytes, last_progress: Instant::now() }
+        };
+        routes.iter().cycle().take(connections).map(follower).collect()
     }
 
-    fn fetch(&mut self) -> Result<u64> {
-        let request = self.request()?;
-        let response = self.connection.call(&request)?;
-        check(response.error_code)?;
-        let partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
-        let counts = partitions.map(|data| {
-            check(data.error_code)?;
-            ensure!(data.partition_index == self.partition, "a fetch got the wrong partition");
-            self.batch.count_in(data.records.as_deref().unwrap_or_default(), self.offset)
-        });
-        counts.sum()
-    }
-
-    fn request(&self) -> Result<FetchRequest> {
+    /// Sends the next fetch, unless all is read.
+    pub fn ask(&self, senders: &mut Senders, wire: usize) -> Result<()> {
+        if self.left.is_empty() {
+            return Ok(());
+        }
         // Kafka fills a fetch with part of the next batch. Leave it no room to waste that way.
-        let whole_batches = MAX_PARTITION_BYTES - MAX_PARTITION_BYTES % self.batch.size();
-        let partition = FetchPartition::default()
-            .with_partition(self.partition)
-            .with_fetch_offset(self.offset)
-            .with_partition_max_bytes(whole_batches.try_into()?);
-        let topic =
-            FetchTopic::default().with_topic(self.topic.name()).with_partitions(vec![partition]);
+        let whole = |bytes: usize| ((bytes / self.batch.size()).max(1) * self.batch.size()) as i32;
+        let partitions = self.left.iter().map(|(&partition, span)| {
+            FetchPartition::default()
+                .with_partition(partition)
+                .with_fetch_offset(span.start)
+                .with_partition_max_bytes(whole(MAX_PARTITION_BYTES))
+        });
+        let topic = FetchTopic::default()
+            .with_topic(self.topic.name())
+            .with_partitions(partitions.collect());
         let request = FetchRequest::default().with_min_bytes(1).with_max_wait_ms(MAX_WAIT_MS);
-        Ok(request.with_topics(vec![topic]))
+        let request = request.with_max_bytes(whole(self.max_bytes)).with_topics(vec![topic]);
+        senders.send(wire, &Frame::new(&request)?)
+    }
+
+    /// Checks an answer, and tells `read` each partition, the first offset and the batches that came.
+    pub fn take(&mut self, answer: Scan<'_>, mut read: impl FnMut(i32, i64, u64)) -> Result<()> {
+        answer.fetched(|partition, log| {
+            let span = self.left.get_mut(&partition).context("a fetch got the wrong partition")?;
+            if let batches @ 1.. = self.batch.count_in(log, span.start)? {
+                read(partition, span.start, batches);
+                span.start += i64::try_from(batches)? * i64::from(self.batch.records());
+                ensure!(span.start <= span.end, "partition {partition} holds more than was sent");
+                if span.is_empty() {
+                    self.left.remove(&partition);
+                }
+                self.last_progress = Instant::now();
+            }
+            Ok(())
+        })?;
+        ensure!(self.last_progress.elapsed() < PATIENCE, "no record came for {PATIENCE:?}");
+        Ok(())
     }
 }

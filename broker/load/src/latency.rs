@@ -3,17 +3,28 @@
 //! Each batch has its moment on a schedule, and is timed from that moment however late it leaves.
 //! The sender never waits for an answer. So a stall counts against every batch that it delays.
 
-use std::thread;
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::connection::Connection;
-use super::consume::Consumer;
-use super::{Batch, Topic, join, produce};
+use super::cluster::fleet;
+use super::connection::Frame;
+use super::consume::Follower;
+use super::{Batch, Consumers, Moved, Topic, produce};
 
-/// Time for the threads to start before the first batch is due.
+/// Time for the consumers' first fetches to arrive before the first batch is due.
 const HEAD_START: Duration = Duration::from_millis(20);
+
+/// Batches go to the partitions in turn, one in a request.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    pub records_per_second: u32,
+    pub duration: Duration,
+    /// Of the producer and of each consumer. A partition is written on only one, to keep its order.
+    pub connections: usize,
+    pub consumers: usize,
+}
 
 #[derive(Debug)]
 pub struct Latencies {
@@ -21,77 +32,110 @@ pub struct Latencies {
     pub answer: Samples,
     /// Until a consumer, waiting on a connection of its own, has the batch.
     pub end_to_end: Samples,
+    /// Its time is that of the schedule, or until the last answer if that is longer.
+    pub moved: Moved,
 }
 
-/// One latency for each batch. Sorted, and never empty.
+/// One latency for each batch, sorted.
 #[derive(Debug)]
 pub struct Samples(Vec<Duration>);
 
 impl Samples {
-    /// By nearest rank: the least sample that `percent` of the samples do not exceed.
-    pub fn percentile(&self, percent: usize) -> Duration {
-        self.0[(self.0.len() * percent).div_ceil(100).clamp(1, self.0.len()) - 1]
+    fn new(mut samples: Vec<Duration>) -> Self {
+        samples.sort_unstable();
+        Self(samples)
+    }
+
+    /// By nearest rank: the least sample that `per_mille` of 1,000 samples do not exceed.
+    pub fn per_mille(&self, per_mille: usize) -> Option<Duration> {
+        self.0.get((self.0.len() * per_mille).div_ceil(1000).saturating_sub(1)).copied()
+    }
+
+    pub fn milliseconds(&self, per_mille: usize) -> Option<f64> {
+        self.per_mille(per_mille).map(|it| it.as_nanos() as f64 / 1e6)
     }
 }
 
-/// Writes to the first partition of an empty topic, and follows it.
-pub fn measure_latency(
-    topic: &Topic,
-    batch: &Batch,
-    records_per_second: u32,
-    duration: Duration,
-) -> Result<Latencies> {
-    ensure!(records_per_second > 0, "the rate must be above 0");
-    let Connection { mut requests, mut responses } = topic.connect()?;
-    let mut consumer = Consumer::new(topic, batch, 0)?;
-    let mut frame = produce::request(topic, batch, [0])?;
+impl Pace {
+    /// How many batches fall due.
+    pub fn batches(&self, records_per_batch: u32) -> u64 {
+        let records = self.duration.as_secs_f64() * f64::from(self.records_per_second);
+        (records / f64::from(records_per_batch)).round() as u64
+    }
+}
 
-    // One batch goes round untimed, since a partition's first may have files to open.
-    requests.send(&mut frame)?;
-    produce::await_answer(&mut responses)?;
-    consumer.await_batches()?;
+/// Writes to a topic that nobody else does, and follows it from its present end.
+pub fn measure_latency(topic: &Topic, batch: &Batch, pace: Pace) -> Result<Latencies> {
+    let (total, records) = (pace.batches(batch.records()), u64::from(batch.records()));
+    ensure!(total > 0, "no batch falls due within {:?}", pace.duration);
+    let (partitions, before) = (topic.partitions() as u64, topic.end_offsets()?);
+    let share = |partition| total.saturating_sub(partition).div_ceil(partitions) * records;
+    let spans: Vec<_> = (0..).zip(&before).map(|(it, &end)| end..end + share(it) as i64).collect();
+    let consumers = Consumers { count: pace.consumers, connections: pace.connections };
+    let mut followers = Follower::all(topic, batch, consumers, &spans);
 
-    let interval = Duration::from_secs(batch.records().into()) / records_per_second;
-    let schedule = Schedule::new(Instant::now() + HEAD_START, interval, duration)?;
-    thread::scope(|scope| {
-        let answer = scope.spawn(|| schedule.time(|| produce::await_answer(&mut responses)));
-        let end_to_end = scope.spawn(|| schedule.time(|| consumer.await_batches()));
-        for due in schedule.moments() {
-            thread::sleep(due.saturating_duration_since(Instant::now()));
-            requests.send(&mut frame)?;
+    let (routes, mut requests) = (topic.routes(pace.connections.min(before.len())), vec![]);
+    for (wire, route) in routes.iter().enumerate() {
+        for &partition in &route.partitions {
+            let frame = Frame::new(&produce::request(topic, batch, &[partition]))?;
+            requests.push((partition, followers.len() + wire, frame));
         }
-        Ok(Latencies { answer: join(answer)?, end_to_end: join(end_to_end)? })
-    })
+    }
+    requests.sort_by_key(|&(partition, ..)| partition);
+    requests.dedup_by_key(|&mut (partition, ..)| partition);
+    let brokers = followers.iter().map(|it| it.broker).chain(routes.iter().map(|it| it.broker));
+    let mut fleet = fleet(brokers)?;
+    for (wire, follower) in followers.iter().enumerate() {
+        follower.ask(&mut fleet.senders, wire)?;
+    }
+
+    let schedule = Schedule { start: Instant::now() + HEAD_START, records, pace };
+    let mut awaited = vec![VecDeque::new(); followers.len() + routes.len()];
+    let (mut sent, mut armed, mut last_answer) = (0, None, schedule.due(total));
+    let (mut answer, mut end_to_end) = (vec![], vec![]);
+    while (answer.len() + end_to_end.len()) < total as usize * (1 + pace.consumers) {
+        let now = Instant::now();
+        while sent < total && schedule.due(sent) <= now {
+            let (_, wire, frame) = &requests[(sent % partitions) as usize];
+            fleet.senders.send(*wire, frame)?;
+            awaited[*wire].push_back(sent);
+            sent += 1;
+        }
+        if sent < total && armed.replace(sent) != Some(sent) {
+            fleet.wake_at(schedule.due(sent))?;
+        }
+        fleet.turn(|senders, wire, response| {
+            let now = Instant::now();
+            let Some(follower) = followers.get_mut(wire) else {
+                ensure!(response.acknowledged()? == 1, "an answer left its batch out");
+                let number = awaited[wire].pop_front().context("an answer had no request")?;
+                answer.push(now - schedule.due(number));
+                last_answer = last_answer.max(now);
+                return Ok(());
+            };
+            follower.take(response, |partition, offset, count| {
+                let first = (offset - before[partition as usize]) as u64 / records;
+                let numbers = (first..first + count).map(|it| it * partitions + partition as u64);
+                end_to_end.extend(numbers.map(|number| now - schedule.due(number)));
+            })?;
+            follower.ask(senders, wire)
+        })?;
+    }
+    let complete = topic.end_offsets()?.into_iter().eq(spans.iter().map(|span| span.end));
+    ensure!(complete, "the topic does not hold what was acknowledged");
+    let moved = Moved::copies(batch, total, last_answer - schedule.start);
+    Ok(Latencies { answer: Samples::new(answer), end_to_end: Samples::new(end_to_end), moved })
 }
 
 struct Schedule {
     start: Instant,
-    interval: Duration,
-    batches: u32,
+    records: u64,
+    pace: Pace,
 }
 
 impl Schedule {
-    fn new(start: Instant, interval: Duration, duration: Duration) -> Result<Self> {
-        let batches = duration.div_duration_f64(interval).round() as u32;
-        ensure!(batches > 0, "no batch falls due within {duration:?}");
-        Ok(Self { start, interval, batches })
-    }
-
-    fn moments(&self) -> impl Iterator<Item = Instant> {
-        (0..self.batches).map(|batch| self.start + self.interval * batch)
-    }
-
-    /// Times every batch. `await_batches` blocks until the next ones arrive, and counts them.
-    fn time(&self, mut await_batches: impl FnMut() -> Result<u64>) -> Result<Samples> {
-        let mut moments = self.moments();
-        let mut samples = Vec::with_capacity(self.batches as usize);
-        while samples.len() < self.batches as usize {
-            let arrived = await_batches()? as usize;
-            let now = Instant::now();
-            samples.extend(moments.by_ref().take(arrived).map(|due| now - due));
-        }
-        samples.sort_unstable();
-        Ok(Samples(samples))
+    fn due(&self, batch: u64) -> Instant {
+        self.start + Duration::from_secs(batch * self.records) / self.pace.records_per_second
     }
 }
 
@@ -101,19 +145,9 @@ mod tests {
 
     #[test]
     fn percentiles_go_by_nearest_rank() {
-        let samples = Samples((1..=150).map(Duration::from_millis).collect());
-        let found = [0, 50, 99, 100].map(|percent| samples.percentile(percent).as_millis());
-        assert_eq!(found, [1, 75, 149, 150]);
-    }
-
-    #[test]
-    fn a_stall_counts_against_every_batch_that_it_delays() {
-        let second = Duration::from_secs(1);
-        let schedule = Schedule::new(Instant::now() - 3 * second, second, 3 * second).unwrap();
-
-        let Samples(samples) = schedule.time(|| Ok(3)).unwrap();
-
-        assert!(samples[0] >= second);
-        assert_eq!(samples, [0, 1, 2].map(|earlier| samples[0] + earlier * second));
+        let samples = Samples::new((1..=150).rev().map(Duration::from_millis).collect());
+        let found = [0, 500, 990, 1000].map(|it| samples.milliseconds(it).unwrap());
+        assert_eq!(found, [1.0, 75.0, 149.0, 150.0]);
+        assert_eq!(Samples::new(vec![]).per_mille(500), None);
     }
 }

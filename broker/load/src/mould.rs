@@ -4,9 +4,8 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 
 use super::Batch;
-use super::batch::{noise, record};
+use super::batch::{HEADER_BYTES, noise, record};
 
-const HEADER_BYTES: usize = 61;
 const KEY_BYTES: usize = size_of::<u64>();
 
 #[derive(Clone, Debug)]

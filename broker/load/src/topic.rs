@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::thread;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use kafka_protocol::ResponseError::UnknownTopicOrPartition;
 use kafka_protocol::messages::alter_configs_request::{AlterConfigsResource, AlterableConfig};
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
@@ -13,39 +12,54 @@ use kafka_protocol::messages::{
     AlterConfigsRequest, BrokerId, CreateTopicsRequest, DeleteTopicsRequest, ListOffsetsRequest,
     TopicName,
 };
-use kafka_protocol::protocol::StrBytes;
 
-use super::connection::{Connection, PATIENCE, TIMEOUT_MS, check, check_told};
+use super::cluster::{Guide, Route, deal};
+use super::connection::{Connection, TIMEOUT_MS, check, check_told, patiently, text};
 
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
 const TOPIC_RESOURCE: i8 = 2;
 const NOT_A_REPLICA: BrokerId = BrokerId(-1);
-const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub struct Topic {
-    broker: SocketAddr,
+    bootstrap: SocketAddr,
     name: TopicName,
     partitions: i32,
+    /// As they were when the topic was created. A run fails if they move.
+    leaders: Vec<Route>,
 }
 
 impl Topic {
     /// Creates a topic under a fresh name, and returns once all its partitions answer.
-    pub fn create(broker: SocketAddr, partitions: i32) -> Result<Self> {
-        let name = format!("bench-{:08x}", fastrand::u32(..));
-        Self::create_as(broker, &name, partitions, &BTreeMap::new())
+    pub fn create(bootstrap: SocketAddr, partitions: i32) -> Result<Self> {
+        Self::create_as(bootstrap, &Self::fresh_name(), partitions, &BTreeMap::new())
+    }
+
+    pub fn fresh_name() -> String {
+        format!("bench-{:08x}", fastrand::u32(..))
     }
 
     /// As [`Self::create`], with a name and settings.
     pub fn create_as(
-        broker: SocketAddr,
+        bootstrap: SocketAddr,
         name: &str,
         partitions: i32,
         settings: &BTreeMap<String, String>,
     ) -> Result<Self> {
+        Self::replicated(bootstrap, name, partitions, 1, settings)
+    }
+
+    pub fn replicated(
+        bootstrap: SocketAddr,
+        name: &str,
+        partitions: i32,
+        replicas: i16,
+        settings: &BTreeMap<String, String>,
+    ) -> Result<Self> {
         ensure!(partitions > 0, "a topic needs a partition");
-        let topic = Self { broker, name: TopicName(text(name)), partitions };
+        let mut topic =
+            Self { bootstrap, name: TopicName(text(name)), partitions, leaders: vec![] };
         let configs = settings.iter().map(|(key, value)| {
             CreatableTopicConfig::default().with_name(text(key)).with_value(Some(text(value)))
         });
@@ -53,16 +67,18 @@ impl Topic {
             .with_name(topic.name())
             .with_num_partitions(partitions)
             .with_configs(configs.collect())
-            .with_replication_factor(1);
+            .with_replication_factor(replicas);
         let request =
             CreateTopicsRequest::default().with_topics(vec![creatable]).with_timeout_ms(TIMEOUT_MS);
-        let response = topic.connect()?.call(&request)?;
+        let response = topic.controller()?.call(&request)?;
         response
             .topics
             .iter()
             .try_for_each(|it| check_told(it.error_code, it.error_message.as_ref()))?;
-        topic.await_leaders()?;
-        Ok(topic)
+        match topic.await_leaders() {
+            Ok(()) => Ok(topic),
+            Err(error) => topic.delete().and(Err(error)),
+        }
     }
 
     /// Replaces all the topic's own settings.
@@ -83,7 +99,7 @@ impl Topic {
         let request = DeleteTopicsRequest::default()
             .with_topic_names(vec![self.name()])
             .with_timeout_ms(TIMEOUT_MS);
-        let response = self.connect()?.call(&request)?;
+        let response = self.controller()?.call(&request)?;
         response.responses.iter().try_for_each(|deleted| check(deleted.error_code))
     }
 
@@ -95,13 +111,31 @@ impl Topic {
         self.partitions
     }
 
+    /// To the broker that the topic was created through.
     pub(super) fn connect(&self) -> Result<Connection> {
-        Connection::open(self.broker)
+        Connection::open(self.bootstrap)
+    }
+
+    pub(super) fn guide(&self) -> Result<Guide> {
+        Guide::new(self.bootstrap)
+    }
+
+    fn controller(&self) -> Result<Connection> {
+        Connection::open(self.guide()?.controller()?)
+    }
+
+    pub(super) fn routes(&self, connections: usize) -> Vec<Route> {
+        deal(&self.leaders, connections)
     }
 
     /// The end offset of each partition, in order.
-    pub(super) fn end_offsets(&self) -> Result<Vec<i64>> {
+    pub fn end_offsets(&self) -> Result<Vec<i64>> {
         self.offsets(LATEST)
+    }
+
+    /// The offsets that all partitions have used.
+    pub fn length(&self) -> Result<u64> {
+        Ok(self.end_offsets()?.iter().sum::<i64>().try_into()?)
     }
 
     pub(super) fn start_offsets(&self) -> Result<Vec<i64>> {
@@ -109,36 +143,36 @@ impl Topic {
     }
 
     fn offsets(&self, timestamp: i64) -> Result<Vec<i64>> {
-        let wanted = |partition| {
+        let wanted = |&partition| {
             ListOffsetsPartition::default()
                 .with_partition_index(partition)
                 .with_timestamp(timestamp)
         };
-        let topic = ListOffsetsTopic::default()
-            .with_name(self.name())
-            .with_partitions((0..self.partitions).map(wanted).collect());
-        let request =
-            ListOffsetsRequest::default().with_replica_id(NOT_A_REPLICA).with_topics(vec![topic]);
-
-        let response = self.connect()?.call(&request)?;
-        let mut ends: Vec<_> = response.topics.iter().flat_map(|topic| &topic.partitions).collect();
+        let mut ends = vec![];
+        for Route { broker, partitions } in &self.leaders {
+            let topic = ListOffsetsTopic::default()
+                .with_name(self.name())
+                .with_partitions(partitions.iter().map(wanted).collect());
+            let request = ListOffsetsRequest::default()
+                .with_replica_id(NOT_A_REPLICA)
+                .with_topics(vec![topic]);
+            let response = Connection::open(*broker)?.call(&request)?;
+            ends.extend(response.topics.into_iter().flat_map(|topic| topic.partitions));
+        }
         ends.sort_by_key(|end| end.partition_index);
+        let complete = ends.iter().map(|end| end.partition_index).eq(0..self.partitions);
+        // A broker can show a new topic before it has all of its partitions.
+        complete.then_some(()).ok_or(UnknownTopicOrPartition)?;
         ends.iter().map(|end| check(end.error_code).map(|()| end.offset)).collect()
     }
 
     /// Kafka answers CreateTopics before it has opened the logs.
-    fn await_leaders(&self) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
-        while let Err(error) = self.end_offsets() {
-            if Instant::now() > deadline {
-                return Err(error).context("the new topic never became ready");
-            }
-            thread::sleep(RETRY_INTERVAL);
-        }
-        Ok(())
+    fn await_leaders(&mut self) -> Result<()> {
+        let mut guide = self.guide()?;
+        let ready = patiently(|| {
+            self.leaders = guide.leaders(self.name())?;
+            self.end_offsets().map(drop)
+        });
+        ready.context("the new topic did not become ready")
     }
-}
-
-fn text(text: &str) -> StrBytes {
-    StrBytes::from_string(text.into())
 }

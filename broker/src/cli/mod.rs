@@ -2,6 +2,7 @@
 
 mod account;
 mod audit;
+mod bench;
 mod client;
 mod clock;
 mod cost;
@@ -45,6 +46,8 @@ enum Command {
     Tier(tier::Arguments),
     /// Show the time that metering follows, or confirm a clock that jumped
     Clock(clock::Arguments),
+    /// Measure the throughput or latency of any Kafka broker
+    Bench(bench::Arguments),
 }
 
 /// The command was given something that cannot work, as opposed to failing at its work.
@@ -63,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Audit(arguments) => audit::run(arguments),
         Command::Tier(arguments) => tier::run(arguments),
         Command::Clock(arguments) => clock::run(arguments),
+        Command::Bench(arguments) => bench::run(arguments),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     if error
