@@ -13,6 +13,5 @@ fn main() -> anyhow::Result<()> {
     }
     // Under `target`, because `/tmp` may be in memory, where a sync is free.
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    println!("{}", versus::compare(&Options::parse(), scratch)?);
-    Ok(())
+    versus::compare(&Options::parse(), scratch)
 }

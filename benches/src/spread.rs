@@ -31,6 +31,7 @@ pub fn rounded(value: f64) -> String {
         1e4.. => format!("{}k", rounded(value / 1e3)),
         100.0.. => format!("{value:.0}"),
         10.0.. => format!("{value:.1}"),
-        _ => format!("{value:.2}"),
+        0.1.. => format!("{value:.2}"),
+        _ => format!("{value:.3}"),
     }
 }

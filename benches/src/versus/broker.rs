@@ -1,74 +1,162 @@
 //! A contender's running process, and the clean state that each trial starts from.
 
 use std::fs::{self, File};
-use std::net::SocketAddr;
-use std::path::Path;
-use std::process::{Child, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
-use tierlog_load::Topic;
+use tierlog_load::{self as load, Topic};
+use tierlog_tests::client::Client;
+use tierlog_tests::http;
+use tierlog_tests::s3::Bucket;
 
-use super::Contender;
+use super::contender::{Addresses, Contender};
 use super::gauge::Gauge;
-use super::wait::wait_for;
-
-/// How much a broker's own topics may grow during a trial.
-const INTERNAL_GROWTH_BYTES: u64 = 4 << 20;
+use super::programs;
+use super::wait::{wait_for, watch_for};
 
 /// Killed, and its data removed, when dropped.
 pub struct Broker {
     pub contender: Contender,
-    pub gauge: Gauge,
-    address: SocketAddr,
+    pub addresses: Addresses,
+    /// From the start of its program to its first answer.
+    pub start_up: Duration,
+    pub bucket: Option<Bucket>,
+    command: Command,
     child: Child,
+    log: PathBuf,
     data: TempDir,
 }
 
 impl Broker {
-    /// The broker's log is left in `folder`; its data is not.
-    pub fn start(contender: Contender, folder: &Path) -> Result<Self> {
+    /// On a new directory. The broker's log is left in `folder`; its data is not.
+    pub fn start(contender: Contender, folder: &Path, settings: &[&str]) -> Result<Self> {
         fs::create_dir_all(folder)?;
-        let data = TempDir::with_prefix_in("data-", folder)?;
-        let log_path = folder.join(format!("{contender:?}.log").to_lowercase());
-        let log = File::create(&log_path)?;
-        let (mut command, address) = contender.command(data.path())?;
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        let (data, addresses) = (TempDir::with_prefix_in("data-", folder)?, Addresses::free()?);
+        let log = folder.join(format!("{contender:?}.log").to_lowercase());
+        let mut command = contender.command(data.path(), addresses, settings)?;
+        let bucket = (contender == Contender::Minio).then(Bucket::start);
+        if let Some(bucket) = &bucket {
+            command.args(["--bucket", &bucket.url()]).envs(bucket.direct_env());
+        }
+        let output = File::create(&log)?;
+        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        let (began, start_up) = (Instant::now(), Duration::ZERO);
         let child = command.spawn().with_context(|| format!("cannot run {command:?}"))?;
 
-        let mut broker = Self { contender, gauge: Gauge::new(child.id()), address, child, data };
-        wait_for("it to be ready", || broker.is_ready(&log_path))
-            .with_context(|| format!("{contender} did not start; see {}", log_path.display()))?;
+        let mut broker = Self { contender, addresses, start_up, bucket, command, child, log, data };
+        broker
+            .await_ready(began)
+            .with_context(|| format!("{contender} did not start; see {}", broker.log.display()))?;
         Ok(broker)
     }
 
-    /// Lends `trial` a new topic, and returns when that has left the disk again.
+    fn await_ready(&mut self, mut began: Instant) -> Result<()> {
+        if self.contender.is_kafka() {
+            // The script formats the directory first, which is left off the clock.
+            let path = format!("/proc/{}/cmdline", self.child.id());
+            let is_server = || fs::read_to_string(&path).is_ok_and(|it| it.contains("kafka.Kafka"));
+            watch_for("the JVM", || self.require_running().map(|()| is_server()))?;
+            began = Instant::now();
+        }
+        let address = self.addresses.kafka;
+        watch_for("an answer", || self.require_running().map(|()| load::ping(address).is_ok()))?;
+        self.start_up = began.elapsed();
+        wait_for("it to say that it is ready", || {
+            self.require_running()?;
+            Ok(fs::read_to_string(&self.log)?.contains(self.contender.ready_message()))
+        })
+    }
+
+    /// Ends it with `kill -9` and starts it again. Returns the moment of that, without waiting.
+    pub fn crash(&mut self) -> Result<Instant> {
+        self.child.kill().and_then(|()| self.child.wait())?;
+        let began = Instant::now();
+        self.child = self.command.spawn()?;
+        Ok(began)
+    }
+
+    pub fn require_running(&mut self) -> Result<()> {
+        match self.child.try_wait()? {
+            Some(status) => bail!("it ended with {status}"),
+            None => Ok(()),
+        }
+    }
+
+    pub fn gauge(&self) -> Gauge {
+        Gauge::new(self.child.id())
+    }
+
+    pub fn create(&self, partitions: i32, settings: &[(&str, &str)]) -> Result<Topic> {
+        let settings = settings.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        Topic::create_as(self.addresses.kafka, &Topic::fresh_name(), partitions, &settings)
+    }
+
+    /// Returns when the topic has left the disk.
+    pub fn delete(&self, topic: Topic) -> Result<()> {
+        // Kafka names a partition's folder after its topic, and Tierlog after the topic's id.
+        let name = topic.name().to_string();
+        let id = Client::connect(&self.addresses.kafka.to_string()).find_topic(&name).printed_id();
+        topic.delete()?;
+        let is_its = |folder: fs::DirEntry| {
+            folder
+                .file_name()
+                .to_str()
+                .is_some_and(|it| it.starts_with(&name) || it.starts_with(&id))
+        };
+        let logs = self.data.path().join("logs");
+        wait_for("the topic's files to go", || Ok(!fs::read_dir(&logs)?.flatten().any(is_its)))?;
+        self.settle()
+    }
+
+    /// Lends `trial` a new topic.
     pub fn with_topic<T>(
         &self,
         partitions: i32,
+        settings: &[(&str, &str)],
         trial: impl FnOnce(&Topic) -> Result<T>,
     ) -> Result<T> {
-        let when_empty = segment_bytes(self.data.path()) + INTERNAL_GROWTH_BYTES;
-        let topic = Topic::create(self.address, partitions)?;
+        let topic = self.create(partitions, settings)?;
         let outcome = trial(&topic)?;
-        topic.delete()?;
-        wait_for("the topic's files to go", || Ok(segment_bytes(self.data.path()) <= when_empty))?;
-        self.settle()?;
-        Ok(outcome)
+        self.delete(topic).map(|()| outcome)
     }
 
-    /// Waits until the broker is idle and the disk has taken every dirty page.
+    /// Waits until the broker and its bucket are idle and the disk has taken every dirty page.
     pub fn settle(&self) -> Result<()> {
-        wait_for("the broker to fall idle", || self.gauge.is_idle())?;
+        for gauge in [self.gauge()].into_iter().chain(self.bucket_gauge()) {
+            wait_for("the broker to fall idle", || gauge.is_idle())?;
+        }
         rustix::fs::sync();
         Ok(())
     }
 
-    fn is_ready(&mut self, log: &Path) -> Result<bool> {
-        match self.child.try_wait()? {
-            Some(status) => bail!("it ended with {status}"),
-            None => Ok(fs::read_to_string(log)?.contains(self.contender.ready_message())),
-        }
+    pub fn bucket_gauge(&self) -> Option<Gauge> {
+        self.bucket.as_ref().map(|bucket| Gauge::new(bucket.server_pid()))
+    }
+}
+
+impl Addresses {
+    /// One of Tierlog's metrics, summed over its labels.
+    pub fn metric(self, name: &str) -> Result<f64> {
+        let page = http::get(&self.other.to_string(), "/metrics").body;
+        let lines = page.lines().filter(|line| line.split([' ', '{']).next() == Some(name));
+        let values = lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok());
+        values.reduce(|sum, value| sum + value).with_context(|| format!("no metric {name}"))
+    }
+
+    /// Returns once all that Tierlog holds is in its bucket.
+    pub fn flush(self) -> Result<()> {
+        let mut command = Command::new(programs::tierlog()?);
+        command.env_clear().args([
+            "tier",
+            "flush",
+            "--timeout=5m",
+            "--url",
+            &self.other.to_string(),
+        ]);
+        programs::stdout_of(&mut command).map(drop)
     }
 }
 
@@ -78,13 +166,4 @@ impl Drop for Broker {
             eprintln!("cannot stop {}: {error}", self.contender);
         }
     }
-}
-
-/// The size of all `.log` files at or under `path`. What vanishes meanwhile counts as empty.
-fn segment_bytes(path: &Path) -> u64 {
-    if path.extension().is_some_and(|extension| extension == "log") {
-        return path.metadata().map_or(0, |metadata| metadata.len());
-    }
-    let entries = fs::read_dir(path).into_iter().flatten().flatten();
-    entries.map(|entry| segment_bytes(&entry.path())).sum()
 }

@@ -1,67 +1,77 @@
 //! Runs the same workloads on Apache Kafka and on Tierlog, in turn, and compares them.
 //!
-//! Every broker stays up from first to last, so that Kafka's JVM stays warm. Only one is under
-//! load at a time, and each trial starts with no data stored, no dirty pages and an idle broker.
+//! Brokers stay up from workload to workload, so that Kafka's JVM stays warm. Only one is under
+//! load at a time, and each trial starts with no dirty pages and an idle broker.
 
+mod bare;
 mod broker;
+mod catalogue;
+mod chart;
 mod contender;
+mod docs;
+mod field;
 pub(crate) mod gauge;
+mod idle;
+mod java;
 mod options;
 mod programs;
-mod report;
+mod results;
+mod tables;
+mod tiered;
+mod trial;
 mod wait;
-mod workload;
 
+use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use broker::Broker;
-use contender::Contender;
-pub use options::Options;
-pub use report::Report;
-use report::{Better, Figure};
-use workload::Workload;
+use self::catalogue::Suite;
+use self::field::Field;
+pub use self::options::Options;
+use self::results::Results;
 
-/// The brokers keep their data under `scratch`, unless the options name another folder.
-pub fn compare(options: &Options, scratch: &Path) -> Result<Report> {
-    let folder = options.dir.as_deref().unwrap_or(scratch);
-    let contenders = options.contenders();
-    let start = |&contender| Broker::start(contender, folder);
-    let mut brokers = contenders.iter().map(start).collect::<Result<Vec<_>>>()?;
+/// Prints each suite's tables, and keeps its figures under `scratch`. So do the brokers their data,
+/// unless the options name another folder.
+pub fn compare(options: &Options, scratch: &Path) -> Result<()> {
+    let (folder, kept) = (options.dir.as_deref().unwrap_or(scratch), scratch.join("versus"));
+    for folder in [folder, &kept] {
+        fs::create_dir_all(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+    }
+    let path = |suite: Suite, ending| kept.join(suite.name()).with_extension(ending);
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
 
-    for kafka in brokers.iter().filter(|broker| broker.contender == Contender::Kafka) {
-        for round in 1..=options.warm_ups {
-            eprintln!("Warm-up {round} of {}", options.warm_ups);
-            play_round(kafka, options)?;
+    let (mut field, mut failures, mut rows) = (Field::new(options, folder), 0, 0);
+    for suite in options.suites() {
+        if options.render {
+            match Results::load(&path(suite, "json"))? {
+                Some(results) => print!("{results}"),
+                None => eprintln!("No figures are kept of the suite {}.", suite.name()),
+            }
+        } else if options.workloads(suite).next().is_some() {
+            let results = field.play(suite, |it| it.save(&path(suite, "partial.json")))?;
+            if options.runs_whole_suites() {
+                fs::rename(path(suite, "partial.json"), path(suite, "json"))?;
+            }
+            print!("{results}");
+            (failures, rows) = (failures + results.failures.len(), rows + results.rows.len());
         }
     }
-
-    let mut report = Report::new(contenders);
-    for round in 1..=options.rounds {
-        eprintln!("Round {round} of {}", options.rounds);
-        for broker in &brokers {
-            report.add(broker.contender, play_round(broker, options)?);
+    drop(field);
+    if options.write_docs {
+        for &suite in Suite::value_variants() {
+            Results::load(&path(suite, "json"))?.as_ref().map(docs::write).transpose()?;
         }
-        // Each takes a turn at going first.
-        brokers.rotate_left(1);
     }
-    Ok(report)
-}
-
-fn play_round(broker: &Broker, options: &Options) -> Result<Vec<Figure>> {
-    let trial = |workload: &Workload| {
-        let contender = broker.contender;
-        let figures = workload
-            .run(broker, options.limit())
-            .with_context(|| format!("{contender} failed at \"{workload}\""))?;
-        figures.iter().for_each(|figure| eprintln!("  {contender}: {figure}"));
-        Ok(figures)
-    };
-    let all_trials = || options.workloads().iter().map(trial).collect::<Result<Vec<_>>>();
-    let (trials, peak) = broker.gauge.peak_anonymous_memory(all_trials)?;
-
-    let memory =
-        Figure::new("All workloads", "peak anonymous RSS, MiB", Better::Lower, peak.as_mib());
-    Ok(trials.into_iter().flatten().chain([memory]).collect())
+    eprintln!("The raw figures are in {}.", kept.display());
+    ensure!(failures == 0, "{failures} of the trials failed");
+    ensure!(
+        options.render || rows > 0,
+        "the chosen suites, workloads and contenders have no trial"
+    );
+    Ok(())
 }

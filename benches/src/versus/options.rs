@@ -4,44 +4,58 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use clap::builder::PossibleValuesParser;
 use clap::{Parser, ValueEnum, value_parser};
 use tierlog_load::Limit;
 
-use super::{Contender, Workload};
+use super::catalogue::{Suite, WORKLOADS, Workload};
+use super::contender::Contender;
 
-/// Compares Tierlog with Apache Kafka and prints a Markdown table.
+/// Compares Tierlog with Apache Kafka and prints Markdown tables.
 ///
-/// It fetches Kafka, and builds Tierlog unless TIERLOG_BIN names a binary.
+/// It fetches Kafka and MinIO, and builds Tierlog unless TIERLOG_BIN names a binary.
 #[derive(Debug, Parser)]
 #[command(bin_name = "cargo bench -p tierlog-benches --bench versus_kafka --")]
 pub struct Options {
-    /// Measured rounds, each of every workload on every contender
-    #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
-    pub(super) rounds: u32,
-
-    /// Unmeasured rounds that Kafka gets first, to warm its JVM
-    #[arg(long, default_value_t = 2)]
-    pub(super) warm_ups: u32,
-
-    /// Run only these workloads
+    /// Run only these suites
     #[arg(long, value_delimiter = ',')]
-    workload: Vec<Workload>,
+    suite: Vec<Suite>,
 
-    /// Run only these brokers
+    /// Run only these workloads; the figures are then not kept for the docs
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|it| it.name)))]
+    workload: Vec<String>,
+
+    /// Run only these contenders; the figures are then not kept for the docs
     #[arg(long, value_delimiter = ',')]
     contender: Vec<Contender>,
 
-    /// The longest that one trial writes
-    #[arg(long, default_value = "3s", value_parser = humantime::parse_duration)]
+    /// Measured trials of each workload on each contender; at most 100
+    #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..=100))]
+    pub(super) rounds: u32,
+
+    /// Unmeasured trials that Kafka gets before each workload, to warm its JVM; at most 100
+    #[arg(long, default_value_t = 2, value_parser = value_parser!(u32).range(..=100))]
+    pub(super) warm_ups: u32,
+
+    /// The longest that one trial writes, from 100ms to 30s
+    #[arg(long, default_value = "2s", value_parser = duration)]
     duration: Duration,
 
-    /// The most that one throughput trial writes
-    #[arg(long, default_value = "2GiB")]
-    bytes: ByteSize,
+    /// The most that one trial writes, from 16MiB to 16GiB
+    #[arg(long, default_value = "2GiB", value_parser = bytes)]
+    bytes: u64,
 
     /// A folder on the disk to measure [default: under Cargo's target folder]
     #[arg(long)]
     pub(super) dir: Option<PathBuf>,
+
+    /// Put the latest figures of every suite into docs/performance.md and docs/charts
+    #[arg(long, conflicts_with_all = ["workload", "contender"])]
+    pub(super) write_docs: bool,
+
+    /// Measure nothing, and show the figures that earlier runs kept
+    #[arg(long, conflicts_with_all = ["workload", "contender"])]
+    pub(super) render: bool,
 
     /// Passed by `cargo bench`.
     #[arg(long = "bench", hide = true)]
@@ -49,21 +63,41 @@ pub struct Options {
 }
 
 impl Options {
-    pub(super) fn workloads(&self) -> Vec<Workload> {
-        chosen_or_all(&self.workload)
+    /// In the order of declaration, and each once.
+    pub(super) fn suites(&self) -> impl Iterator<Item = Suite> {
+        Suite::value_variants().iter().copied().filter(|suite| is_chosen(&self.suite, suite))
     }
 
-    pub(super) fn contenders(&self) -> Vec<Contender> {
-        chosen_or_all(&self.contender)
+    pub(super) fn workloads(&self, suite: Suite) -> impl Iterator<Item = &'static Workload> {
+        let wanted = move |it: &&Workload| is_chosen(&self.workload, &it.name.into());
+        WORKLOADS.iter().filter(move |it| it.suite == suite).filter(wanted)
+    }
+
+    pub(super) fn contenders(&self, workload: &Workload) -> Vec<Contender> {
+        workload.contenders().into_iter().filter(|it| is_chosen(&self.contender, it)).collect()
+    }
+
+    pub(super) fn runs_whole_suites(&self) -> bool {
+        self.workload.is_empty() && self.contender.is_empty()
     }
 
     pub(super) fn limit(&self) -> Limit {
-        Limit { duration: self.duration, bytes: self.bytes.as_u64() }
+        Limit { duration: self.duration, bytes: self.bytes }
     }
 }
 
-/// In the order of declaration, and each once.
-fn chosen_or_all<T: ValueEnum + PartialEq>(chosen: &[T]) -> Vec<T> {
-    let wanted = |variant: &&T| chosen.is_empty() || chosen.contains(variant);
-    T::value_variants().iter().filter(wanted).cloned().collect()
+fn is_chosen<T: PartialEq>(chosen: &[T], item: &T) -> bool {
+    chosen.is_empty() || chosen.contains(item)
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let fits = (Duration::from_millis(100)..=Duration::from_secs(30)).contains(&duration);
+    fits.then_some(duration).ok_or("it must be from 100ms to 30s".into())
+}
+
+fn bytes(text: &str) -> Result<u64, String> {
+    let size = text.parse::<ByteSize>()?;
+    let fits = (ByteSize::mib(16)..=ByteSize::gib(16)).contains(&size);
+    fits.then_some(size.as_u64()).ok_or("it must be from 16MiB to 16GiB".into())
 }

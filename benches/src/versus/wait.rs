@@ -5,14 +5,23 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-const PATIENCE: Duration = Duration::from_secs(90);
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// Kafka takes minutes over 10,000 partitions.
+const PATIENCE: Duration = Duration::from_mins(5);
 
-pub fn wait_for(what: &str, mut condition: impl FnMut() -> Result<bool>) -> Result<()> {
+pub fn wait_for(what: &str, condition: impl FnMut() -> Result<bool>) -> Result<()> {
+    poll(what, Duration::from_millis(20), condition)
+}
+
+/// For a wait that is timed.
+pub fn watch_for(what: &str, condition: impl FnMut() -> Result<bool>) -> Result<()> {
+    poll(what, Duration::from_millis(1), condition)
+}
+
+fn poll(what: &str, interval: Duration, mut condition: impl FnMut() -> Result<bool>) -> Result<()> {
     let deadline = Instant::now() + PATIENCE;
     while !condition()? {
         ensure!(Instant::now() < deadline, "gave up waiting for {what}");
-        thread::sleep(POLL_INTERVAL);
+        thread::sleep(interval);
     }
     Ok(())
 }

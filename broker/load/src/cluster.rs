@@ -108,6 +108,11 @@ pub fn locate(name: impl ToSocketAddrs) -> Result<SocketAddr> {
     outcome.context("it has no address")?
 }
 
+/// Succeeds if the broker answers Metadata, and names a controller that can be reached.
+pub fn ping(broker: SocketAddr) -> Result<()> {
+    Guide::new(broker)?.controller().map(drop)
+}
+
 /// Connections on which the brokers have already answered once.
 pub fn fleet(brokers: impl IntoIterator<Item = SocketAddr>) -> Result<Fleet> {
     Fleet::open(brokers)?.greet(&Frame::new(&api_versions())?)

@@ -4,6 +4,7 @@
 //! The sender never waits for an answer. So a stall counts against every batch that it delays.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -34,6 +35,16 @@ pub struct Latencies {
     pub end_to_end: Samples,
     /// Its time is that of the schedule, or until the last answer if that is longer.
     pub moved: Moved,
+    /// When each batch was due, and how long its answer took.
+    timeline: Vec<(Instant, Duration)>,
+}
+
+impl Latencies {
+    /// The answers to the batches that fell due within `span`.
+    pub fn answers_within(&self, span: &Range<Instant>) -> Samples {
+        let within = self.timeline.iter().filter(|(due, _)| span.contains(due));
+        Samples::new(within.map(|&(_, took)| took).collect())
+    }
 }
 
 /// One latency for each batch, sorted.
@@ -49,6 +60,10 @@ impl Samples {
     /// By nearest rank: the least sample that `per_mille` of 1,000 samples do not exceed.
     pub fn per_mille(&self, per_mille: usize) -> Option<Duration> {
         self.0.get((self.0.len() * per_mille).div_ceil(1000).saturating_sub(1)).copied()
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
     }
 
     pub fn milliseconds(&self, per_mille: usize) -> Option<f64> {
@@ -109,7 +124,7 @@ pub fn measure_latency(topic: &Topic, batch: &Batch, pace: Pace) -> Result<Laten
             let Some(follower) = followers.get_mut(wire) else {
                 ensure!(response.acknowledged()? == 1, "an answer left its batch out");
                 let number = awaited[wire].pop_front().context("an answer had no request")?;
-                answer.push(now - schedule.due(number));
+                answer.push((schedule.due(number), now - schedule.due(number)));
                 last_answer = last_answer.max(now);
                 return Ok(());
             };
@@ -124,7 +139,9 @@ pub fn measure_latency(topic: &Topic, batch: &Batch, pace: Pace) -> Result<Laten
     let complete = topic.end_offsets()?.into_iter().eq(spans.iter().map(|span| span.end));
     ensure!(complete, "the topic does not hold what was acknowledged");
     let moved = Moved::copies(batch, total, last_answer - schedule.start);
-    Ok(Latencies { answer: Samples::new(answer), end_to_end: Samples::new(end_to_end), moved })
+    let (timeline, end_to_end) = (answer, Samples::new(end_to_end));
+    let answer = Samples::new(timeline.iter().map(|&(_, took)| took).collect());
+    Ok(Latencies { answer, end_to_end, moved, timeline })
 }
 
 struct Schedule {

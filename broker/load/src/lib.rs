@@ -32,7 +32,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 pub use batch::{Batch, Codec};
-pub use cluster::locate;
+pub use cluster::{locate, ping};
 pub use commit::commit;
 pub use consume::{Consumers, consume};
 pub use cpu::{process_time, thread_time};

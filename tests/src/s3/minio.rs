@@ -27,7 +27,7 @@ static PROGRAM: LazyLock<String> = LazyLock::new(|| {
 #[derive(Debug)]
 pub struct Minio {
     pub address: SocketAddr,
-    _process: Process,
+    pub process: Process,
     _home: TempDir,
     /// A child dies with the thread that spawned it, so that one lasts as long as this.
     _parent: Sender<()>,
@@ -62,7 +62,7 @@ impl Minio {
             TcpStream::connect(address).is_ok()
                 && http::get(&address.to_string(), "/minio/health/cluster").status == 200
         });
-        Self { address, _process: process, _home: home, _parent: parent }
+        Self { address, process, _home: home, _parent: parent }
     }
 }
 

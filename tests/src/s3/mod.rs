@@ -77,11 +77,24 @@ impl Bucket {
 
     /// What takes `tierlog` there, through the proxy.
     pub fn env(&self) -> Vec<(&'static str, String)> {
+        Self::env_for(self.proxy.address())
+    }
+
+    /// The same, past the proxy.
+    pub fn direct_env(&self) -> Vec<(&'static str, String)> {
+        Self::env_for(self.minio.address)
+    }
+
+    pub fn server_pid(&self) -> u32 {
+        self.minio.process.id()
+    }
+
+    fn env_for(endpoint: SocketAddr) -> Vec<(&'static str, String)> {
         vec![
             ("AWS_ACCESS_KEY_ID", ACCESS_KEY.into()),
             ("AWS_SECRET_ACCESS_KEY", SECRET_KEY.into()),
             ("AWS_REGION", REGION.into()),
-            ("AWS_ENDPOINT_URL", format!("http://{}", self.proxy.address())),
+            ("AWS_ENDPOINT_URL", format!("http://{endpoint}")),
             ("AWS_ALLOW_HTTP", "true".into()),
         ]
     }

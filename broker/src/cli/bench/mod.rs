@@ -14,7 +14,7 @@ use self::figures::{Cpu, Figures};
 use self::flags::{MAX_CONNECTIONS, Records, Target, Time};
 use super::{Misuse, serve};
 
-/// Each takes 16 bytes until the run ends.
+/// Each takes up to 48 bytes until the run ends.
 const MAX_SAMPLES: u64 = 10_000_000;
 
 #[derive(clap::Args)]
