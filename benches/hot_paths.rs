@@ -81,7 +81,7 @@ fn append<const WRITE_CACHING: bool>(bencher: Bencher, records: u32) {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let (runtime, clock) =
         (tokio::runtime::Runtime::new().unwrap(), Arc::new(SystemClock::default()));
-    let url = BucketUrl::Folder(folder.path().join("bucket"));
+    let url = BucketUrl::Folder(folder.path().into());
     let marker =
         Marker { cluster: ClusterId::random(), moves: 0, generation: Generation::default() };
     let options = Options {

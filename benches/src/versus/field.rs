@@ -16,6 +16,11 @@ use super::results::{Better, Figure, Results};
 use super::{Options, bare, trial};
 use crate::spread::rounded;
 
+/// A JVM that has just started gets this many times the warm-ups.
+const NEW_JVM_FACTOR: u32 = 4;
+/// A warm-up that beats all before it by this factor is not the last.
+const STILL_WARMING: f64 = 1.1;
+
 pub struct Field<'a> {
     options: &'a Options,
     folder: &'a Path,
@@ -55,48 +60,74 @@ impl<'a> Field<'a> {
     }
 
     fn play_workload(&mut self, workload: &Workload, results: &mut Results) {
-        let (mut contenders, title) = (self.options.contenders(workload), workload.title);
-        let warm_ups = match workload.kind {
-            Kind::Start => 0,
-            // One of these trials is several times as long as the others.
-            Kind::Java => self.options.warm_ups.min(1),
-            _ => self.options.warm_ups,
-        };
         if matches!(workload.kind, Kind::Idle { .. }) {
             self.brokers.clear();
         }
-        eprintln!("{title}");
-        let warm_ups = (0..warm_ups).map(|_| None);
-        for round in warm_ups.chain((1..=self.options.rounds).map(Some)) {
-            for &contender in contenders.iter().filter(|it| round.is_some() || it.is_kafka()) {
-                if results.has_failed(title, contender) {
-                    continue;
-                }
-                let outcome = guarded(|| self.trial(workload, contender, round));
-                let turn = round.map_or("warm-up".into(), |round| format!("round {round}"));
-                match outcome {
-                    Ok(figures) => {
-                        let show = |it: &Figure| format!("{} {}", rounded(it.value), it.measure);
-                        let shown: Vec<_> = figures.iter().map(show).collect();
-                        eprintln!("  {turn}, {contender}: {}", shown.join("; "));
-                        for figure in figures.into_iter().filter(|_| round.is_some()) {
-                            results.add(title, contender, figure);
-                        }
-                    }
-                    Err(error) => {
-                        eprintln!("  {turn}, {contender} FAILED: {error:#}");
-                        results.fail(title, contender, format!("{error:#}"));
-                        self.brokers.remove(&contender);
-                    }
-                }
-            }
+        eprintln!("{}", workload.title);
+        let contenders = self.options.contenders(workload);
+        for &kafka in contenders.iter().filter(|it| it.is_kafka()) {
+            self.warm_up(workload, kafka, results);
+        }
+        for round in 1..=self.options.rounds {
             // Each takes a turn at going first.
-            if !contenders.is_empty() {
-                contenders.rotate_left(1);
+            for &contender in
+                contenders.iter().cycle().skip(round as usize - 1).take(contenders.len())
+            {
+                for figure in self.attempt(workload, contender, Some(round), results) {
+                    results.add(workload.title, contender, figure);
+                }
             }
         }
         // Ending a broker is quicker than having it delete so many partitions.
         self.brokers.retain(|_, (_, kept)| kept.is_none());
+    }
+
+    /// Goes on past the least number of trials while the first figure still improves.
+    fn warm_up(&mut self, workload: &Workload, kafka: Contender, results: &mut Results) {
+        let (asked, is_new) = (self.options.warm_ups, !self.brokers.contains_key(&kafka));
+        let least = match workload.kind {
+            Kind::Start => 0,
+            _ if is_new => asked * NEW_JVM_FACTOR,
+            _ => asked,
+        };
+        let mut best = 0.0;
+        for trial in 1..=least * 3 {
+            let figures = self.attempt(workload, kafka, None, results);
+            let Some(&Figure { value, better, .. }) = figures.first() else { return };
+            let score = if better == Better::Lower { value.recip() } else { value };
+            if trial >= least && score < best * STILL_WARMING {
+                return;
+            }
+            best = score.max(best);
+        }
+    }
+
+    /// No figures if the contender fails at this workload, now or in an earlier trial.
+    fn attempt(
+        &mut self,
+        workload: &Workload,
+        contender: Contender,
+        round: Option<u32>,
+        results: &mut Results,
+    ) -> Vec<Figure> {
+        if results.has_failed(workload.title, contender) {
+            return vec![];
+        }
+        let turn = round.map_or("warm-up".into(), |round| format!("round {round}"));
+        match guarded(|| self.trial(workload, contender, round)) {
+            Ok(figures) => {
+                let show = |it: &Figure| format!("{} {}", rounded(it.value), it.measure);
+                let shown: Vec<_> = figures.iter().map(show).collect();
+                eprintln!("  {turn}, {contender}: {}", shown.join("; "));
+                figures
+            }
+            Err(error) => {
+                eprintln!("  {turn}, {contender} FAILED: {error:#}");
+                results.fail(workload.title, contender, format!("{error:#}"));
+                self.brokers.remove(&contender);
+                vec![]
+            }
+        }
     }
 
     fn trial(

@@ -33,7 +33,7 @@ pub struct Options {
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..=100))]
     pub(super) rounds: u32,
 
-    /// Unmeasured trials that Kafka gets before each workload, to warm its JVM; at most 100
+    /// The least unmeasured trials that Kafka gets before each workload, to warm its JVM; at most 100
     #[arg(long, default_value_t = 2, value_parser = value_parser!(u32).range(..=100))]
     pub(super) warm_ups: u32,
 

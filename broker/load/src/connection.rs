@@ -49,6 +49,7 @@ calls! {
     api::EndTxnRequest = 3,
     api::AlterConfigsRequest = 2,
     api::CreateTopicsRequest = 7,
+    api::CreatePartitionsRequest = 3,
     api::DeleteTopicsRequest = 5
 }
 

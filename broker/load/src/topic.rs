@@ -6,11 +6,12 @@ use std::net::SocketAddr;
 use anyhow::{Context, Result, ensure};
 use kafka_protocol::ResponseError::UnknownTopicOrPartition;
 use kafka_protocol::messages::alter_configs_request::{AlterConfigsResource, AlterableConfig};
+use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::{
-    AlterConfigsRequest, BrokerId, CreateTopicsRequest, DeleteTopicsRequest, ListOffsetsRequest,
-    TopicName,
+    AlterConfigsRequest, BrokerId, CreatePartitionsRequest, CreateTopicsRequest,
+    DeleteTopicsRequest, ListOffsetsRequest, TopicName,
 };
 
 use super::cluster::{Guide, Route, deal};
@@ -18,6 +19,8 @@ use super::connection::{Connection, TIMEOUT_MS, check, check_told, patiently, te
 
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
+/// Kafka's controller refuses a change of more than 10,000 metadata records.
+const PARTITIONS_AT_ONCE: i32 = 5000;
 const TOPIC_RESOURCE: i8 = 2;
 const NOT_A_REPLICA: BrokerId = BrokerId(-1);
 
@@ -65,7 +68,7 @@ impl Topic {
         });
         let creatable = CreatableTopic::default()
             .with_name(topic.name())
-            .with_num_partitions(partitions)
+            .with_num_partitions(partitions.min(PARTITIONS_AT_ONCE))
             .with_configs(configs.collect())
             .with_replication_factor(replicas);
         let request =
@@ -75,7 +78,7 @@ impl Topic {
             .topics
             .iter()
             .try_for_each(|it| check_told(it.error_code, it.error_message.as_ref()))?;
-        match topic.await_leaders() {
+        match topic.grow().and_then(|()| topic.await_leaders()) {
             Ok(()) => Ok(topic),
             Err(error) => topic.delete().and(Err(error)),
         }
@@ -164,6 +167,22 @@ impl Topic {
         // A broker can show a new topic before it has all of its partitions.
         complete.then_some(()).ok_or(UnknownTopicOrPartition)?;
         ends.iter().map(|end| check(end.error_code).map(|()| end.offset)).collect()
+    }
+
+    fn grow(&self) -> Result<()> {
+        let mut count = PARTITIONS_AT_ONCE;
+        while count < self.partitions {
+            count = self.partitions.min(count.saturating_add(PARTITIONS_AT_ONCE));
+            let topic = CreatePartitionsTopic::default().with_name(self.name()).with_count(count);
+            let request = CreatePartitionsRequest::default()
+                .with_topics(vec![topic.with_assignments(None)])
+                .with_timeout_ms(TIMEOUT_MS);
+            let results = self.controller()?.call(&request)?.results;
+            results
+                .iter()
+                .try_for_each(|it| check_told(it.error_code, it.error_message.as_ref()))?;
+        }
+        Ok(())
     }
 
     /// Kafka answers CreateTopics before it has opened the logs.
