@@ -13,7 +13,7 @@ use tierlog_tests::http;
 use tierlog_tests::s3::Bucket;
 
 use super::contender::{Addresses, Contender};
-use super::gauge::Gauge;
+use super::gauge::{Gauge, warm_memory};
 use super::programs;
 use super::wait::{wait_for, watch_for};
 
@@ -108,7 +108,7 @@ impl Broker {
         };
         let logs = self.data.path().join("logs");
         wait_for("the topic's files to go", || Ok(!fs::read_dir(&logs)?.flatten().any(is_its)))?;
-        self.settle()
+        self.fall_quiet()
     }
 
     /// Lends `trial` a new topic.
@@ -123,8 +123,13 @@ impl Broker {
         self.delete(topic).map(|()| outcome)
     }
 
-    /// Waits until the broker and its bucket are idle and the disk has taken every dirty page.
+    /// Call just before measuring.
     pub fn settle(&self) -> Result<()> {
+        self.fall_quiet().and_then(|()| warm_memory())
+    }
+
+    /// Waits until the broker and its bucket are idle and the disk has taken every dirty page.
+    fn fall_quiet(&self) -> Result<()> {
         for gauge in [self.gauge()].into_iter().chain(self.bucket_gauge()) {
             wait_for("the broker to fall idle", || gauge.is_idle())?;
         }

@@ -8,9 +8,25 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
+const WARM_BYTES: usize = 3 << 30;
 const MEMORY_SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
 /// A process is idle if it takes at most a tenth of a core over this long.
 const IDLE_WINDOW: Duration = Duration::from_millis(100);
+
+/// Touches free memory, and frees it again for the page cache to take.
+///
+/// A virtual machine may give its free pages back to the host within seconds. The first use of each
+/// then costs more than all that a broker does with it, and would decide the figures.
+pub fn warm_memory() -> Result<()> {
+    let memory = fs::read_to_string("/proc/meminfo")?;
+    let free = memory.lines().find_map(|line| line.strip_prefix("MemFree:"));
+    let free: usize = free.context("no MemFree")?.trim_end_matches("kB").trim().parse()?;
+    let mut pages = memmap2::MmapMut::map_anon(WARM_BYTES.min(free * 1024 / 2))?;
+    pages.advise(memmap2::Advice::HugePage).ok();
+    pages.iter_mut().step_by(4096).for_each(|byte| *byte = 1);
+    std::hint::black_box(&pages);
+    Ok(())
+}
 
 pub struct Gauge {
     pid: u32,

@@ -95,8 +95,8 @@ fn make_direct(_: &fs::File, _: u64) -> io::Result<()> {
 #[derive(Debug)]
 struct OsFile {
     file: fs::File,
- path: Arc<Path>,
- is_folder: bool,
+    path: Arc<Path>,
+    is_folder: bool,
 }
 
 impl File for OsFile {
@@ -142,7 +142,9 @@ impl File for OsFile {
             rustix::fs::syncfs(&self.file).ok();
         } else {
             // SAFETY: the call takes no pointer, and the descriptor is open.
-            unsafe { libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+            unsafe {
+                libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE)
+            };
         }
     }
 

@@ -118,7 +118,7 @@ impl Log {
     fn sync_last_sidecar(&self, local_start: Mark) -> Result<(), Fault> {
         let state = self.state.lock();
         let sealed = state.sealed.iter().map(|sealed| &sealed.summary);
- let leaving = sealed.take_while(|segment| segment.end <= local_start).last();
+        let leaving = sealed.take_while(|segment| segment.end <= local_start).last();
         let inherited = leaving.filter(|last| last.end <= state.suspect).map(Summary::stem);
         drop(state);
         let Some(stem) = inherited else { return Ok(()) };
