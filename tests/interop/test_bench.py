@@ -40,6 +40,6 @@ def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Kafka]:
         ("commits --duration=300ms", "commits"),
     ],
 )
-def test_a_run_passes_its_own_checks(cluster, line, figure):
+def test_a_run_passes_its_own_checks(cluster: Kafka, line: str, figure: str) -> None:
     flags = ["--partitions=4", "--connections=3", "--format=json", "--bootstrap", cluster.address]
     assert json.loads(run([tierlog(), "bench", *line.split(), *flags]))[figure] > 0

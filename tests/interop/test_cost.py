@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -43,7 +44,7 @@ document.documentElement.replaceChildren("FOUND" + encodeURIComponent(JSON.strin
 
 def cost(folder: Path, *arguments: str) -> Any:
     (folder / "scenario.toml").write_text(SCENARIO)
-    command = [tierlog(), "cost", *arguments, "--format", "json", "--report", "report.html"]
+    command = [str(tierlog()), "cost", *arguments, "--format", "json", "--report", "report.html"]
     return json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
 
 
@@ -58,7 +59,7 @@ def open_in_chromium(page: Path) -> Any:
         *(["--no-sandbox"] if os.geteuid() == 0 else []),
     ]
     command = [
-        installed("chromium"),
+        str(installed("chromium")),
         *flags,
         "--window-size=1000,800",
         "--dump-dom",
@@ -77,7 +78,9 @@ def open_in_chromium(page: Path) -> Any:
     ],
     ids=["simulate", "sweep", "compare"],
 )
-def test_a_report_stands_alone(tmp_path, arguments, charts, figure):
+def test_a_report_stands_alone(
+    tmp_path: Path, arguments: list[str], charts: int, figure: Callable[[Any], str]
+) -> None:
     result = cost(tmp_path, *arguments, "scenario.toml")
     page = open_in_chromium(tmp_path / "report.html")
     assert page["heading"] == NAME
@@ -87,7 +90,7 @@ def test_a_report_stands_alone(tmp_path, arguments, charts, figure):
     assert (page["clipped"], page["overflows"], page["fetched"]) == ([], False, 0)
 
 
-def test_the_command_of_a_sweep_applies_its_choice(tmp_path):
+def test_the_command_of_a_sweep_applies_its_choice(tmp_path: Path) -> None:
     (command,) = cost(tmp_path, "sweep", "scenario.toml", "--vary", "tier.max.lag.ms=1m,5m")[
         "commands"
     ]
