@@ -21,6 +21,7 @@ mod log;
 mod mark;
 pub mod meter;
 mod plan;
+mod priority;
 mod segment;
 mod space;
 mod stats;
@@ -43,6 +44,7 @@ pub use log::{
     AppendError, Appended, Backlog, Checked, Fetched, Found, Goal, Hold, Inventory, Isolation,
     Local, Log, LogSpec, Loss, Outline, Read, ReadError, Status, Watermarks,
 };
+pub use priority::give_way;
 pub use space::{Space, Standing};
 pub use stats::Stats;
 pub use store::{Options, Storage};

@@ -76,7 +76,7 @@ impl Storage {
                 } else if chore == Chore::Bucket {
                     tasks.spawn_on(tend_bucket(crew.clone(), log), self.bucket().runtime());
                 } else {
-                    tasks.spawn(compact(crew.clone(), log));
+                    tasks.spawn_on(compact(crew.clone(), log), self.bucket().runtime());
                 }
             }
         }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tierlog_protocol::NodeId;
 use tierlog_settings::Settings;
-use tierlog_storage::{Clock, Fault, Workers};
+use tierlog_storage::{Clock, Fault, Workers, give_way};
 use tokio::runtime::{Builder, EnterGuard, Runtime};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -43,7 +43,7 @@ pub struct Server {
     requests: Runtime,
     /// Expires, meters and serves HTTP, so that none of these can delay a request.
     background: Runtime,
-    /// Talks to the bucket, which may hang.
+    /// Talks to the bucket, which may hang, and compacts. It gives way to the other two.
     transfers: Runtime,
     _dir: DataDir,
 }
@@ -53,10 +53,13 @@ impl Server {
     pub fn start(settings: Settings, origin: Origin, clock: Arc<dyn Clock>) -> Result<Self> {
         let webhook = Webhook::configured(&settings)?;
         let mut dir = DataDir::open(&settings.data_dir, NodeId(settings.node_id), origin)?;
-        let requests =
-            runtime("requests", std::thread::available_parallelism().map_or(1, usize::from))?;
-        let background = runtime("background", 2)?;
-        let transfers = runtime("transfers", 2)?;
+        let requests = runtime(
+            "requests",
+            std::thread::available_parallelism().map_or(1, usize::from),
+            || (),
+        )?;
+        let background = runtime("background", 2, || ())?;
+        let transfers = runtime("transfers", 2, give_way)?;
 
         // Ports come before recovery: a taken one fails at once, and /healthz answers meanwhile.
         let bind = |listener| requests.block_on(Listener::bind(listener));
@@ -151,10 +154,11 @@ impl Server {
     }
 }
 
-fn runtime(name: &str, threads: usize) -> Result<Runtime> {
+fn runtime(name: &str, threads: usize, prepare: fn()) -> Result<Runtime> {
     let mut builder = Builder::new_multi_thread();
     builder
         .thread_name(name)
+        .on_thread_start(prepare)
         .worker_threads(threads)
         .max_blocking_threads(MAX_BLOCKING_THREADS)
         .enable_all();

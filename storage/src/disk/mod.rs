@@ -1,6 +1,7 @@
 //! The seam beneath all local storage. Every error names its path.
 
 mod os;
+mod removal;
 #[cfg(test)]
 pub mod simulated;
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::{Disk, File, Map, Open, Stat, forgive};
+use super::{Disk, File, Map, Open, Stat, forgive, removal};
 use crate::clock::moment_of;
 
 #[derive(Debug)]
@@ -21,6 +21,7 @@ pub struct OsDisk;
 
 impl Disk for OsDisk {
     fn open(&self, path: &Path, how: Open) -> io::Result<Arc<dyn File>> {
+        let held = removal::hold(path);
         let create = matches!(how, Open::Create | Open::Direct { .. });
         let file =
             fs::File::options().read(true).write(how != Open::Folder).create(create).open(path);
@@ -29,15 +30,15 @@ impl Disk for OsDisk {
             let action = format!("reserve {} MiB (journal.bytes) for", reserve >> 20);
             make_direct(&file, reserve).map_err(context(&action, path))?;
         }
-        Ok(Arc::new(OsFile { file, path: path.into(), is_folder: how == Open::Folder }))
+        Ok(Arc::new(OsFile { file, path: held, is_folder: how == Open::Folder }))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path).map_err(context("remove", path))
+        removal::remove(path).map_err(context("remove", path))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to).map_err(context("rename", from))
+        fs::rename(from, to).map(|()| removal::renamed(from, to)).map_err(context("rename", from))
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
@@ -69,6 +70,8 @@ impl Disk for OsDisk {
     }
 
     fn remove_dir(&self, dir: &Path) -> io::Result<()> {
+        // What this cannot remove, the next step does or reports.
+        self.list(dir)?.iter().for_each(|name| _ = removal::remove(&dir.join(name)));
         fs::remove_dir_all(dir)
             .or_else(forgive(ErrorKind::NotFound))
             .map_err(context("remove", dir))
@@ -165,6 +168,7 @@ impl File for OsFile {
 #[derive(Debug)]
 struct OsMap {
     raw: MmapRaw,
+    /// It also keeps the file from being shrunk when it is removed.
     path: Arc<Path>,
 }
 

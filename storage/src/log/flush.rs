@@ -14,7 +14,8 @@ use crate::store::Shared;
 /// An active segment's sidecar is worth rewriting once it would spare a start this much scanning.
 const MIN_UNDESCRIBED_BYTES: u64 = 64 << 10;
 
-const WRITE_BACK_BYTES: u64 = 1 << 20;
+/// The next commit waits for this much to reach the disk.
+const WRITE_BACK_BYTES: u64 = 256 << 10;
 
 /// How much of a log to sync. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

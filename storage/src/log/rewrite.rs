@@ -17,7 +17,7 @@ use crate::segment::sidecar::Sidecar;
 use crate::segment::{Active, Summary, cut};
 use crate::tier::Source;
 
-const WRITE_BYTES: usize = 1 << 20;
+const WRITE_BYTES: usize = 256 << 10;
 
 /// A group's replacement. Its sidecar lists every aborted transaction that overlaps it.
 pub(super) struct Draft {
@@ -115,6 +115,8 @@ impl Output {
     fn write(&mut self) -> Result<(), Fault> {
         let position = self.segment.summary.size() - self.unwritten.len();
         self.file.write_at([&self.unwritten, &[]], position as u64)?;
+        // Little by little, so that no commit waits behind the sync of a whole draft.
+        self.file.write_back();
         self.unwritten.clear();
         Ok(())
     }

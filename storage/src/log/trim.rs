@@ -166,6 +166,8 @@ impl Log {
             disk.remove_if_present(&files.path(self.segment(stem), SIDECAR_SUFFIX))?;
         }
         for &stem in &dropped {
+            // A file that is not open goes more gently, and a reader may open it again meanwhile.
+            files.forget(self.segment(stem));
             disk.remove_if_present(&files.path(self.segment(stem), LOG_SUFFIX))?;
             files.forget(self.segment(stem));
         }

@@ -1,0 +1,83 @@
+//! Removes large files a little at a time.
+//!
+//! A file system that discards blocks as it frees them can hold up every sync until a whole segment's
+//! are gone. Shrinking the file first lets commits in between. That would break a live map, so this
+//! keeps track of the files that the process has open.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Weak};
+use std::{fs, io};
+
+use parking_lot::Mutex;
+
+const STEP_BYTES: u64 = 256 << 10;
+
+static IN_USE: LazyLock<Mutex<HashMap<PathBuf, Weak<Path>>>> = LazyLock::new(Mutex::default);
+
+/// Call before opening a file. It counts as in use for as long as the result lives.
+pub fn hold(path: &Path) -> Arc<Path> {
+    let mut in_use = IN_USE.lock();
+    if let Some(held) = in_use.get(path).and_then(Weak::upgrade) {
+        return held;
+    }
+    if in_use.len() == in_use.capacity() {
+        in_use.retain(|_, held| held.strong_count() > 0);
+    }
+    let held = Arc::from(path);
+    in_use.insert(path.into(), Arc::downgrade(&held));
+    held
+}
+
+/// Call after a rename, which nobody races to open the new name of.
+pub fn renamed(from: &Path, to: &Path) {
+    let mut in_use = IN_USE.lock();
+    if let Some(held) = in_use.remove(from).filter(|held| held.strong_count() > 0) {
+        in_use.insert(to.into(), held);
+    }
+}
+
+pub fn remove(path: &Path) -> io::Result<()> {
+    let is_large = fs::symlink_metadata(path)?.len() > STEP_BYTES;
+    let file = is_large.then(|| fs::File::options().write(true).open(path).ok()).flatten();
+    fs::remove_file(path)?;
+    // Whoever holds the name from here on cannot open this file.
+    let is_unused = IN_USE.lock().get(path).is_none_or(|held| held.strong_count() == 0);
+    // It may have another name, in somebody's backup.
+    if let Some(file) = file.filter(|_| is_unused)
+        && let Ok(found) = file.metadata()
+        && found.nlink() == 0
+    {
+        (0..found.len() / STEP_BYTES)
+            .rev()
+            .try_for_each(|steps| file.set_len(steps * STEP_BYTES))
+            .ok();
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::disk::{Disk, OsDisk};
+
+    #[test]
+    fn a_file_is_shrunk_only_if_nothing_maps_it_and_it_has_no_other_name() {
+        let (folder, disk) = (tempfile::tempdir().unwrap(), &OsDisk as &dyn Disk);
+        let [plain, mapped, moved, linked, link] =
+            ["a", "b", "c", "d", "e"].map(|it| folder.path().join(it));
+        let bytes = vec![7; 1 << 20];
+        let outside = [&plain, &mapped, &linked].map(|path| {
+            fs::write(path, &bytes).unwrap();
+            fs::File::open(path).unwrap()
+        });
+        let map = disk.map_whole(&mapped).unwrap();
+        disk.rename(&mapped, &moved).unwrap();
+        fs::hard_link(&linked, link).unwrap();
+
+        [plain, moved, linked].iter().for_each(|path| disk.remove(path).unwrap());
+        assert_eq!(outside.map(|file| file.metadata().unwrap().len()), [0, 1 << 20, 1 << 20]);
+        assert_eq!(map, bytes);
+    }
+}
