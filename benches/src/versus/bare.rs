@@ -92,7 +92,6 @@ fn copy(
     let pair = |_| Ok((TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0));
     let pairs = files.iter().map(pair).collect::<Result<Vec<_>>>()?;
     rustix::fs::sync();
-    super::gauge::warm_memory()?;
 
     let (start, server, client) = (Instant::now(), &server, &client);
     let (mut bytes, mut cpu) = (0, [Duration::ZERO; 2]);

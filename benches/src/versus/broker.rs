@@ -13,7 +13,7 @@ use tierlog_tests::http;
 use tierlog_tests::s3::Bucket;
 
 use super::contender::{Addresses, Contender};
-use super::gauge::{Gauge, warm_memory};
+use super::gauge::Gauge;
 use super::programs;
 use super::wait::{wait_for, watch_for};
 
@@ -37,7 +37,7 @@ impl Broker {
         let (data, addresses) = (TempDir::with_prefix_in("data-", folder)?, Addresses::free()?);
         let log = folder.join(format!("{contender:?}.log").to_lowercase());
         let mut command = contender.command(data.path(), addresses, settings)?;
-        let bucket = (contender == Contender::Minio).then(Bucket::start);
+        let bucket = (contender == Contender::Minio).then(bucket_aside).transpose()?;
         if let Some(bucket) = &bucket {
             command.args(["--bucket", &bucket.url()]).envs(bucket.direct_env());
         }
@@ -108,7 +108,7 @@ impl Broker {
         };
         let logs = self.data.path().join("logs");
         wait_for("the topic's files to go", || Ok(!fs::read_dir(&logs)?.flatten().any(is_its)))?;
-        self.fall_quiet()
+        self.settle()
     }
 
     /// Lends `trial` a new topic.
@@ -123,13 +123,8 @@ impl Broker {
         self.delete(topic).map(|()| outcome)
     }
 
-    /// Call just before measuring.
-    pub fn settle(&self) -> Result<()> {
-        self.fall_quiet().and_then(|()| warm_memory())
-    }
-
     /// Waits until the broker and its bucket are idle and the disk has taken every dirty page.
-    fn fall_quiet(&self) -> Result<()> {
+    pub fn settle(&self) -> Result<()> {
         for gauge in [self.gauge()].into_iter().chain(self.bucket_gauge()) {
             wait_for("the broker to fall idle", || gauge.is_idle())?;
         }
@@ -140,6 +135,15 @@ impl Broker {
     pub fn bucket_gauge(&self) -> Option<Gauge> {
         self.bucket.as_ref().map(|bucket| Gauge::new(bucket.server_pid()))
     }
+}
+
+/// A real store is on other machines. This one at least stays off the broker's disk, and takes only
+/// the CPU time that nobody else wants.
+fn bucket_aside() -> Result<Bucket> {
+    let bucket = Bucket::in_memory();
+    let pid = bucket.server_pid().to_string();
+    programs::stdout_of(Command::new("chrt").args(["--idle", "--all-tasks", "--pid", "0", &pid]))?;
+    Ok(bucket)
 }
 
 impl Addresses {

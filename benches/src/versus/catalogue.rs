@@ -115,11 +115,13 @@ impl Workload {
     pub fn contenders(&self) -> Vec<Contender> {
         match self.kind {
             Kind::Produce(BATCHED | SMALL) => vec![Kafka, KafkaFlush, Caching, Durable, Bare],
-            Kind::Produce(_) => vec![Kafka, KafkaFlush, Caching, Durable],
+            Kind::Produce(_) if self.suite == Suite::Headline => {
+                vec![Kafka, KafkaFlush, Caching, Durable]
+            }
             Kind::Consume { consumers: 1 } => vec![Kafka, Caching, Durable, Bare],
             Kind::Tiered => vec![Durable, Minio, Folder],
             Kind::Disturbed => vec![Minio, Folder],
-            Kind::Idle { .. } => vec![Durable, Folder],
+            Kind::Idle { .. } => vec![Folder],
             _ => vec![Kafka, Caching, Durable],
         }
     }

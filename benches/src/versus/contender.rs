@@ -29,7 +29,7 @@ const PORTS: Range<u16> = 20_000..32_768;
 pub enum Contender {
     /// Apache Kafka with its defaults, which sync nothing
     Kafka,
-    /// Apache Kafka with log.flush.interval.messages=1, in the produce workloads
+    /// Apache Kafka with log.flush.interval.messages=1, in the headline's produce workloads
     KafkaFlush,
     /// Tierlog with write.caching=true, which makes Kafka's promise
     Caching,

@@ -7,25 +7,25 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
+use memmap2::{MmapMut, MmapOptions};
 
-const WARM_BYTES: usize = 3 << 30;
+const WARM_MIB: usize = 10 << 10;
 const MEMORY_SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
 /// A process is idle if it takes at most a tenth of a core over this long.
 const IDLE_WINDOW: Duration = Duration::from_millis(100);
 
-/// Touches free memory, and frees it again for the page cache to take.
+/// Touches free memory, and frees it again but for a page in each MiB, which the result keeps.
 ///
-/// A virtual machine may give its free pages back to the host within seconds. The first use of each
-/// then costs more than all that a broker does with it, and would decide the figures.
-pub fn warm_memory() -> Result<()> {
+/// A virtual machine may give whole blocks of free pages back to its host within seconds. That stalls
+/// its disk for hundreds of milliseconds at a time, and the next use of each page costs more than all
+/// that a broker does with it. Broken blocks stay, and are what the page cache takes first.
+pub fn warm_memory() -> Result<Vec<MmapMut>> {
     let memory = fs::read_to_string("/proc/meminfo")?;
-    let free = memory.lines().find_map(|line| line.strip_prefix("MemFree:"));
-    let free: usize = free.context("no MemFree")?.trim_end_matches("kB").trim().parse()?;
-    let mut pages = memmap2::MmapMut::map_anon(WARM_BYTES.min(free * 1024 / 2))?;
-    pages.advise(memmap2::Advice::HugePage).ok();
-    pages.iter_mut().step_by(4096).for_each(|byte| *byte = 1);
-    std::hint::black_box(&pages);
-    Ok(())
+    let free = memory.lines().find_map(|line| line.strip_prefix("MemAvailable:"));
+    let free: usize = free.context("no MemAvailable")?.trim_end_matches("kB").trim().parse()?;
+    let touch = |bytes| MmapOptions::new().len(bytes).populate().map_anon();
+    let pairs = (0..WARM_MIB.min(free / 1024 / 2)).map(|_| Ok((touch(1 << 20)?, touch(1)?)));
+    pairs.collect::<Result<(Vec<_>, Vec<_>)>>().map(|(_freed, kept)| kept)
 }
 
 pub struct Gauge {

@@ -1,6 +1,7 @@
 //! What many partitions cost at rest, and how soon they serve again after `kill -9`.
 
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tierlog_load::{self as load, Batch, Limit, Topic};
@@ -10,6 +11,9 @@ use super::results::Better::Lower;
 use super::results::Figure;
 use super::wait::watch_for;
 
+/// By then the last of the work that a write causes is done.
+const METERS_SAVED: Duration = Duration::from_millis(5500);
+
 pub fn run(
     broker: &mut Broker,
     topic: &Topic,
@@ -18,6 +22,7 @@ pub fn run(
 ) -> Result<Vec<Figure>> {
     let (batch, window) = (Batch::new(2, 1024)?, limit.duration * 5 / 2);
     load::fill(topic, &batch, 0)?;
+    thread::sleep(METERS_SAVED);
     broker.settle()?;
     let before = broker.gauge().cpu_time_so_far()?;
     thread::sleep(window);

@@ -45,6 +45,7 @@ pub fn compare(options: &Options, scratch: &Path) -> Result<()> {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
 
+    let _warm = (!options.render).then(gauge::warm_memory).transpose()?;
     let (mut field, mut failures, mut rows) = (Field::new(options, folder), 0, 0);
     for suite in options.suites() {
         if options.render {

@@ -24,10 +24,9 @@ fn tables(suite: Suite) -> Vec<Table> {
             table("Beside Kafka", all, "Tiering is off and metering is on."),
             table("Beside a Kafka that syncs", flushing, same),
         ],
-        Suite::More => vec![
-            table("More workloads", all, "CPU per GiB counts compressed batches as stored."),
-            table("More workloads, beside a Kafka that syncs", flushing, same),
-        ],
+        Suite::More => {
+            vec![table("More workloads", all, "CPU per GiB counts compressed batches as stored.")]
+        }
         Suite::Java => vec![table(
             "With Kafka's own tools",
             all,
@@ -36,14 +35,11 @@ fn tables(suite: Suite) -> Vec<Table> {
         Suite::Tiering => vec![table(
             "With tiering on",
             &[Durable, Minio, Folder],
-            "The first column has tiering off. Both buckets share the broker's cores and disk.",
+            "The first column has tiering off. MinIO has its data in memory and the lowest priority, and the folder shares the broker's disk.",
         )],
         Suite::Idle => {
-            let note = "Every partition holds data. The first column has tiering off.";
-            vec![Table {
-                compares: false,
-                ..table("At rest, and after a crash", &[Durable, Folder], note)
-            }]
+            let note = "Every partition holds data.";
+            vec![Table { compares: false, ..table("At rest, and after a crash", &[Folder], note) }]
         }
     }
 }

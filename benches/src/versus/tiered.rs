@@ -66,7 +66,7 @@ pub fn disturbances(broker: &Broker, limit: Limit) -> Result<Vec<Figure>> {
         let upload = || topic.configure(&[].into()).and_then(|()| at.flush());
         add("uploads", raising(broker, UPLOADED, bytes, || live(broker, window, upload))?);
 
-        evict(broker, topic)?;
+        evict(broker, topic, bytes)?;
         let replay = || load::consume(topic, &batch, Consumers::ONE)?.run().map(drop);
         add("a cold replay", raising(broker, DOWNLOADED, bytes, || live(broker, window, replay))?);
         Ok(())
@@ -126,11 +126,15 @@ fn raising<T>(
     Ok(outcome)
 }
 
-fn evict(broker: &Broker, topic: &Topic) -> Result<()> {
+fn evict(broker: &Broker, topic: &Topic, bytes: u64) -> Result<()> {
+    let used = || broker.addresses.metric("tierlog_disk_used_bytes");
+    let before = used()?;
     topic.configure(&[("local.retention.ms".into(), "1".into())].into())?;
     let mut client = Client::connect(&broker.addresses.kafka.to_string());
     let (partition, end) = (client.find_topic(&topic.name()).partition(0), topic.length()?);
-    wait_for("eviction", || Ok(local_start(&mut client, &partition) as u64 == end))
+    wait_for("eviction", || Ok(local_start(&mut client, &partition) as u64 == end))?;
+    // The files go a little later.
+    wait_for("the files to go", || Ok(before - used()? > bytes as f64 * 0.95))
 }
 
 /// With half as many keys as records, compaction keeps about 43% of them.

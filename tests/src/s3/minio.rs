@@ -1,10 +1,11 @@
 //! A MinIO server on a temporary directory and a loopback port.
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
@@ -39,19 +40,24 @@ impl Minio {
         static RUNNING: Mutex<Weak<Minio>> = Mutex::new(Weak::new());
         let mut running = RUNNING.lock().unwrap();
         running.upgrade().unwrap_or_else(|| {
-            let ((started, minio), (parent, dropped)) = (channel(), channel());
-            thread::spawn(move || {
-                started.send(Self::start(parent)).unwrap();
-                _ = dropped.recv();
-            });
-            let minio = Arc::new(minio.recv().expect("MinIO starts"));
+            let minio = Self::within(env::temp_dir());
             *running = Arc::downgrade(&minio);
             minio
         })
     }
 
-    fn start(parent: Sender<()>) -> Self {
-        let (home, mut command) = (TempDir::with_prefix("minio-").unwrap(), command());
+    /// A server of its own, with its data in `folder`.
+    pub fn within(folder: PathBuf) -> Arc<Self> {
+        let ((started, minio), (parent, dropped)) = (channel(), channel());
+        thread::spawn(move || {
+            started.send(Self::start(&folder, parent)).unwrap();
+            _ = dropped.recv();
+        });
+        Arc::new(minio.recv().expect("MinIO starts"))
+    }
+
+    fn start(folder: &Path, parent: Sender<()>) -> Self {
+        let (home, mut command) = (TempDir::with_prefix_in("minio-", folder).unwrap(), command());
         // MinIO takes each folder in its data directory for a bucket.
         fs::create_dir_all(home.path().join("data").join(BUCKET)).unwrap();
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();

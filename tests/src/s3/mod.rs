@@ -39,6 +39,11 @@ impl Bucket {
         Self::on(Minio::shared(), unique("cluster").to_string())
     }
 
+    /// The same on a server of its own, which keeps its objects in memory.
+    pub fn in_memory() -> Self {
+        Self::on(Minio::within("/dev/shm".into()), unique("cluster").to_string())
+    }
+
     /// The same bucket behind another proxy, for a broker whose requests fare differently.
     pub fn by_another_proxy(&self) -> Self {
         Self::on(self.minio.clone(), self.prefix.clone())
