@@ -123,7 +123,7 @@ impl Storage {
         };
 
         if replayed.logs.len() >= MANY_LOGS {
-            disk.open(files.root(), Open::Folder)?.write_back();
+            disk.open(files.root(), Open::Folder)?.write_file_system();
         }
 
         let available = budget_bytes.unwrap_or(overhead(&*disk, &dir, 0)? + disk.free(&dir)?);

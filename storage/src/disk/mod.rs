@@ -58,8 +58,9 @@ pub trait File: Debug + Send + Sync {
     fn truncate(&self, length: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
     /// Starts writing what has changed, so that a sync has less to wait for. It promises nothing.
-    /// For a folder, it writes out the whole file system.
     fn write_back(&self);
+    /// The same for all files on its file system, and it waits. Each one's sync still gets its errors.
+    fn write_file_system(&self);
     /// Gives back the memory that caches the file, apart from what is unwritten or mapped.
     fn uncache(&self);
     /// `capacity` may exceed the file's length, so that the map serves a file that still grows.

@@ -30,7 +30,7 @@ impl Disk for OsDisk {
             let action = format!("reserve {} MiB (journal.bytes) for", reserve >> 20);
             make_direct(&file, reserve).map_err(context(&action, path))?;
         }
-        Ok(Arc::new(OsFile { file, path: held, is_folder: how == Open::Folder }))
+        Ok(Arc::new(OsFile { file, path: held }))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -99,7 +99,6 @@ fn make_direct(_: &fs::File, _: u64) -> io::Result<()> {
 struct OsFile {
     file: fs::File,
     path: Arc<Path>,
-    is_folder: bool,
 }
 
 impl File for OsFile {
@@ -139,16 +138,16 @@ impl File for OsFile {
     }
 
     fn write_back(&self) {
-        // Neither call takes an error away from the next sync of the file that it concerns.
         #[cfg(target_os = "linux")]
-        if self.is_folder {
-            rustix::fs::syncfs(&self.file).ok();
-        } else {
-            // SAFETY: the call takes no pointer, and the descriptor is open.
-            unsafe {
-                libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE)
-            };
+        // SAFETY: the call takes no pointer, and the descriptor is open.
+        unsafe {
+            libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
         }
+    }
+
+    fn write_file_system(&self) {
+        #[cfg(target_os = "linux")]
+        rustix::fs::syncfs(&self.file).ok();
     }
 
     fn uncache(&self) {

@@ -24,6 +24,8 @@ pub struct Machine {
     files: Vec<Versions<Vec<u8>>>,
     /// The files that a read would have to wait for.
     uncached: BTreeSet<usize>,
+    /// What a failed sync left in the cache alone, until it is written again.
+    abandoned: BTreeMap<usize, Range<usize>>,
     /// The power fails during the change after this many more.
     pub fuse: Option<u32>,
     pub off: bool,
@@ -73,7 +75,10 @@ impl SimulatedDisk {
     /// Each unsynced name, length and sector survives or not, whatever happens to the others.
     pub fn cut_power(&self, random: &mut Rng) {
         self.restart();
-        let Machine { names, files, .. } = &mut *self.machine();
+        let Machine { names, files, abandoned, .. } = &mut *self.machine();
+        for (number, range) in std::mem::take(abandoned) {
+            blank(&mut files[number].cached, range);
+        }
         let paths: BTreeSet<_> = names.cached.keys().chain(names.durable.keys()).cloned().collect();
         let mut survivors = BTreeMap::new();
         for path in paths {
@@ -92,6 +97,10 @@ impl SimulatedDisk {
             .filter(|file| file.cached != file.durable)
             .for_each(|file| tear(file, random));
     }
+}
+
+fn blank(file: &mut [u8], range: Range<usize>) {
+    file.iter_mut().take(range.end).skip(range.start).for_each(|byte| *byte = 0);
 }
 
 fn tear(Versions { cached, durable }: &mut Versions<Vec<u8>>, random: &mut Rng) {
@@ -253,6 +262,9 @@ impl File for Handle {
         if outcome.is_err() {
             bytes.truncate(if was_off { 0 } else { bytes.len() / 2 });
         }
+        if let Some(range) = machine.abandoned.get_mut(&self.number).filter(|it| position <= it.start) {
+            range.start = range.start.max(position + bytes.len());
+        }
         if !bytes.is_empty() {
             let file = &mut machine.files[self.number].cached;
             file.extend_from_slice(&vec![0; (position + bytes.len()).saturating_sub(file.len())]);
@@ -272,6 +284,8 @@ impl File for Handle {
         let mut machine = self.disk.machine();
         machine.spend()?;
         if std::mem::take(&mut machine.failing_sync) {
+            let unsynced = machine.files.get(self.number).map(|it| it.durable.len()..it.cached.len());
+            machine.abandoned.extend(unsynced.map(|range| (self.number, range)));
             return Err(io::Error::other("the sync failed"));
         }
         if self.how == Open::Folder {
@@ -280,14 +294,18 @@ impl File for Handle {
             .ignored_syncs
             .is_none_or(|ending| !self.path.to_string_lossy().ends_with(ending))
         {
+            let abandoned = machine.abandoned.get(&self.number).cloned().unwrap_or_default();
             let file = &mut machine.files[self.number];
             file.durable.clone_from(&file.cached);
+            blank(&mut file.durable, abandoned);
         }
         Ok(())
     }
 
     /// A power cut already keeps any part of what is unsynced.
     fn write_back(&self) {}
+
+    fn write_file_system(&self) {}
 
     fn uncache(&self) {
         self.disk.machine().uncached.insert(self.number);

@@ -23,6 +23,8 @@ pub struct Replayed {
 pub struct Journaled {
     pub bounds: Bounds,
     pub synced: Mark,
+    /// The segment that was written last, and how far.
+    pub written: (Offset, u64),
     /// The first and the last commit that wrote to each segment.
     pub appends: BTreeMap<Offset, (Moment, Moment)>,
 }
@@ -50,6 +52,7 @@ pub fn replay(
                         .create(SegmentId { partition, stem: Stem::plain(segment) })?
                         .write_at([data, &[]], position)?;
                     let log = replayed.logs.entry(partition).or_default();
+                    log.written = (segment, position + data.len() as u64);
                     log.appends.entry(segment).or_insert((at, at)).1 = at;
                 }
                 Entry::Synced { partition, segment, end } if wanted(partition) => {

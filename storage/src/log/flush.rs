@@ -14,7 +14,7 @@ use crate::store::Shared;
 /// An active segment's sidecar is worth rewriting once it would spare a start this much scanning.
 const MIN_UNDESCRIBED_BYTES: u64 = 64 << 10;
 
-/// The next commit waits for this much to reach the disk.
+/// Write-back starts once this much has gathered. The next commit may have to wait for it.
 const WRITE_BACK_BYTES: u64 = 256 << 10;
 
 /// How much of a log to sync. Each includes those before it.
@@ -142,6 +142,7 @@ impl State {
         }
         is_due
     }
+
     fn flush_target(&self, depth: Flush) -> Mark {
         let sealed_end = self.active.summary.start;
         match depth {

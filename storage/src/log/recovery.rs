@@ -26,8 +26,10 @@ use crate::journal::replay::Journaled;
 use crate::mark::Mark;
 use crate::segment::files::{LOG_SUFFIX, SIDECAR_SUFFIX, SegmentId, Stem};
 use crate::segment::sidecar::{Head, Sidecar, if_intact};
-use crate::segment::{Active, Sealed};
+use crate::segment::{Active, Sealed, Summary};
 use crate::store::Shared;
+
+const COPY_BYTES: usize = 1 << 20;
 
 impl Log {
     /// Leaves everything that it keeps synced, so that the journal can start afresh.
@@ -222,11 +224,15 @@ impl Recovery<'_> {
         }
         let path = self.path(stem, LOG_SUFFIX);
         let (first_append, last_append) = self.append_times(stem.base, stat);
-        let scanned =
-            segment.scan(&self.shared.disk.map_tail(&path, described)?, stem, last_append, history);
+        let bytes = self.shared.disk.map_tail(&path, described)?;
+        let scanned = segment.scan(&bytes, stem, last_append, history);
         if !segment.summary.is_empty() {
             segment.summary.note_append(first_append);
         }
+        if !stem.is_cleaned() {
+            self.write_again(&segment.summary, &bytes, described)?;
+        }
+        drop(bytes);
 
         let (Err(cause), good) = (scanned, segment.summary.size() as u64) else { return Ok(()) };
         if segment.summary.end < self.saved.synced || stat.length < described || stem.is_cleaned() {
@@ -236,6 +242,25 @@ impl Recovery<'_> {
         let file = self.shared.disk.open(&path, Open::Existing)?;
         file.truncate(good)?;
         self.shared.sync(&*file)
+    }
+
+    /// A sync that failed leaves its pages cached and marked as written. So what has neither been
+    /// synced nor just been replayed must be written again, for the next sync to cover it.
+    fn write_again(&self, segment: &Summary, bytes: &[u8], described: u64) -> Result<(), Fault> {
+        let replayed = match self.journaled.map(|journaled| journaled.written) {
+            Some((base, _)) if segment.base() < base => u64::MAX,
+            Some((base, end)) if segment.base() == base => end,
+            _ => 0,
+        };
+        let from = described.max(replayed).max(self.saved.synced.bytes_since(segment.start));
+        let doubtful = bytes.get(from as usize..segment.size()).unwrap_or_default();
+        if !doubtful.is_empty() {
+            let file = self.shared.disk.open(&self.path(segment.stem(), LOG_SUFFIX), Open::Existing)?;
+            for (part, position) in doubtful.chunks(COPY_BYTES).zip((from..).step_by(COPY_BYTES)) {
+                file.write_at([&Vec::from(part), &[]], position)?;
+            }
+        }
+        Ok(())
     }
 
     /// A segment's first and last append, from the best witness that there is.

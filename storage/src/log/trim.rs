@@ -151,11 +151,11 @@ impl Log {
     /// Removes the files of dropped segments. The last sidecar before the local start stays, for the
     /// history in it.
     pub(crate) fn remove_dropped(&self) -> Result<(), Fault> {
-        let _maintaining = self.maintaining.lock();
+        let maintaining = self.maintaining.lock();
         let (disk, files) = (&*self.shared.disk, &self.shared.files);
         let (dropped, local_start) = {
             let state = self.state.lock();
-            (state.dropped.clone(), Stem::plain(state.bounds.local_start.offset))
+            (BTreeSet::from_iter(state.dropped.iter().copied()), Stem::plain(state.bounds.local_start.offset))
         };
         let names = disk.list(&files.dir(self.id))?;
         let sidecars = names.iter().filter_map(|name| Stem::parse(name, SIDECAR_SUFFIX));
@@ -165,13 +165,15 @@ impl Log {
         for &stem in trimmed.iter().chain(dropped.iter().filter(|stem| local_start <= **stem)) {
             disk.remove_if_present(&files.path(self.segment(stem), SIDECAR_SUFFIX))?;
         }
+        // No later flush names these, and a checkpoint must not wait while they shrink.
+        drop(maintaining);
         for &stem in &dropped {
             // A file that is not open goes more gently, and a reader may open it again meanwhile.
             files.forget(self.segment(stem));
             disk.remove_if_present(&files.path(self.segment(stem), LOG_SUFFIX))?;
             files.forget(self.segment(stem));
         }
-        self.state.lock().dropped.drain(..dropped.len());
+        self.state.lock().dropped.retain(|stem| !dropped.contains(stem));
         self.weigh();
         Ok(())
     }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::rig::{CONFIG, Rig, START, batch_of, offset};
 use crate::log::Flush;
-use crate::{AppendError, Disk, Fault, ReadError};
+use crate::{AppendError, Disk, Fault, LogConfig, ReadError};
 
 /// Log 0 has two sealed segments of four records and an active one of two, all synced.
 fn ten_records() -> Rig {
@@ -160,6 +160,22 @@ fn a_failed_sync_is_never_retried_and_the_journal_is_kept_for_the_next_start() {
     rig.disk.cut_power(&mut Rng::with_seed(0));
     rig.start().unwrap();
     assert_eq!(rig.batches(0).unwrap().len(), 11);
+}
+
+#[test]
+fn a_start_does_not_trust_what_a_failed_sync_left_in_the_cache() {
+    let mut rig = Rig::new(&[LogConfig::LOCAL]);
+    rig.produce(100, START);
+    // Large enough to be synced in place, so the journal has no copy.
+    rig.log(0).append(START, batch_of(1, 1, 20_000, START)).unwrap();
+    rig.disk.machine().failing_sync = true;
+    assert!(rig.commit().is_err());
+
+    rig.start().unwrap();
+    let served = rig.batches(0).unwrap();
+    rig.disk.cut_power(&mut Rng::with_seed(0));
+    rig.start().unwrap();
+    assert!(served.len() == 2 && rig.batches(0).unwrap() == served);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod figures;
 mod flags;
 
+use std::time::Duration;
 use std::{process, thread};
 
 use anyhow::{Context, Result, ensure};
@@ -142,6 +143,11 @@ fn latency(target: &Target, batch: &load::Batch, pace: Pace) -> Result<()> {
     ensure!(
         batch.records() / pace.records_per_second < 10,
         Misuse("at this --rate, batches would be 10 s or more apart".into())
+    );
+    let in_half_a_minute = Pace { duration: Duration::from_secs(30), ..pace }.batches(batch.records());
+    ensure!(
+        pace.consumers == 0 || target.connections == 1 || in_half_a_minute >= target.partitions as u64,
+        Misuse("at this --rate, a partition's batches would be over 30 s apart".into())
     );
     target.with_topic(|topic| {
         load::fill(topic, batch, 0)?;
