@@ -4,5 +4,6 @@ pub mod cost;
 pub mod ledger;
 pub mod report;
 mod spread;
+pub mod tenants;
 pub mod tiering;
 pub mod versus;

@@ -11,10 +11,13 @@ use tierlog_protocol::{Moment, NodeId, TopicId};
 use tierlog_settings::Settings;
 use tierlog_storage::{Fault, Log, Storage};
 
+use crate::access::Access;
 use crate::audit::{self, Actor, Audit};
 use crate::billing::{Ledger, Meters, Office, Outlook};
 use crate::coordinators::Coordinator;
 use crate::fetch_sessions::FetchSessions;
+use crate::lane::Lane;
+use crate::memory::Memory;
 use crate::metadata::{Cluster, Decision, Image, Metadata, NewTopic, ProducerIds, controller};
 use crate::metrics::Metrics;
 use crate::partitions::Partitions;
@@ -42,6 +45,10 @@ pub struct Broker {
     pub office: Office,
     pub outlook: Mutex<Outlook>,
     pub audit: Audit,
+    pub access: Access,
+    pub memory: Memory,
+    /// For batches that take long to decompress or to compress.
+    pub codecs: Lane,
     pub metrics: Metrics,
 }
 

@@ -6,6 +6,7 @@
 
 #![deny(clippy::unwrap_used, clippy::panic)]
 
+mod access;
 mod api;
 mod audit;
 mod billing;
@@ -18,6 +19,8 @@ mod data_dir;
 mod fetch_sessions;
 mod http;
 mod internal;
+mod lane;
+mod memory;
 mod metadata;
 mod metrics;
 mod net;

@@ -1,5 +1,6 @@
 //! Why a request, or one item of it, is not carried out.
 
+use tierlog_access::Rejection;
 use tierlog_protocol::ErrorCode;
 use tierlog_storage::{AppendError, Fault, ReadError, SequenceError};
 
@@ -25,6 +26,12 @@ impl Refusal {
 impl From<ErrorCode> for Refusal {
     fn from(code: ErrorCode) -> Self {
         Self { code, message: None }
+    }
+}
+
+impl From<Rejection> for Refusal {
+    fn from(Rejection { code, reason }: Rejection) -> Self {
+        Self::new(code, reason)
     }
 }
 

@@ -10,7 +10,8 @@ pub const PREFIX_BYTES: usize = 4;
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FrameError {
     #[error(
-        "a request of {length} bytes is outside the limit of {limit} (socket.request.max.bytes)"
+        "a request of {length} bytes is outside the limit of {limit} (socket.request.max.bytes, \
+         or before a login sasl.server.max.receive.size)"
     )]
     Length { length: i32, limit: usize },
     #[error("the client speaks {0}, and this port speaks plain Kafka")]

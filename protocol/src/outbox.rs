@@ -20,6 +20,8 @@ pub struct Outbox {
     /// Encoded bytes that follow the last piece.
     tail: BytesMut,
     piece_bytes: usize,
+    /// The encoded bytes that have become pieces.
+    spliced_bytes: usize,
 }
 
 impl Outbox {
@@ -44,8 +46,20 @@ impl Outbox {
         message.encode(&mut Splicer { outbox: self, shared }, version).map_err(failed)
     }
 
+    /// Adds a frame without a header, as SASL's first version sends its tokens.
+    pub fn push_bare(&mut self, token: &[u8]) {
+        self.tail.put_u32(token.len() as u32);
+        self.tail.put_slice(token);
+    }
+
+    /// How much was encoded, and not shared, since the outbox was last empty.
+    pub fn encoded_bytes(&self) -> usize {
+        self.spliced_bytes + self.tail.len()
+    }
+
     fn splice(&mut self, piece: Bytes) {
         self.piece_bytes += self.tail.len() + piece.len();
+        self.spliced_bytes += self.tail.len();
         if !self.tail.is_empty() {
             self.pieces.push_back(self.tail.split().freeze());
         }
@@ -79,6 +93,7 @@ impl Buf for Outbox {
             }
             self.pieces.pop_front();
         }
+        self.spliced_bytes = 0;
         self.tail.advance(count);
     }
 }

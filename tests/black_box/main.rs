@@ -10,5 +10,6 @@ mod hostile;
 mod metering;
 mod operator;
 mod rules;
+mod security;
 mod tiering;
 mod wire;

@@ -7,6 +7,7 @@ mod intended;
 mod normalise;
 mod play;
 mod scripts;
+mod secured;
 mod stage;
 mod tree;
 

@@ -151,7 +151,11 @@ impl Broker {
     }
 
     pub fn address(&self) -> &str {
-        &self.running().kafka
+        self.listener(0)
+    }
+
+    pub fn listener(&self, place: usize) -> &str {
+        self.running().kafka.split(',').nth(place).expect("so many listeners")
     }
 
     pub fn http_address(&self) -> &str {

@@ -1,7 +1,9 @@
-//! Just enough HTTP for a GET. Version 1.0 rules out chunks, and the body ends with the connection.
+//! Just enough HTTP. Version 1.0 rules out chunks, and the body ends with the connection.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+
+use base64::prelude::*;
 
 use crate::time::PATIENCE;
 
@@ -13,9 +15,23 @@ pub struct Response {
 }
 
 pub fn get(address: &str, path: &str) -> Response {
+    send(address, &format!("GET {path}"), &[], "")
+}
+
+pub fn basic(user: &str, password: &str) -> String {
+    format!("Authorization: Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+}
+
+/// `route` is a method and a path. `headers` are whole lines, and may replace the host.
+pub fn send(address: &str, route: &str, headers: &[String], body: &str) -> Response {
+    let host =
+        (!headers.iter().any(|it| it.starts_with("Host:"))).then(|| format!("Host: {address}"));
+    let headers = String::from_iter(headers.iter().chain(&host).map(|line| format!("{line}\r\n")));
+    let request =
+        format!("{route} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
     let mut stream = TcpStream::connect(address).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes()).unwrap();
+    stream.write_all(request.as_bytes()).unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();
 

@@ -18,6 +18,8 @@ pub mod process;
 pub mod proxy;
 pub mod request;
 pub mod s3;
+pub mod samples;
+pub mod security;
 pub mod target;
 pub mod tiering;
 pub mod time;

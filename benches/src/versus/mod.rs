@@ -30,6 +30,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::catalogue::Suite;
 use self::field::Field;
+pub(crate) use self::gauge::warm_memory;
 pub use self::options::Options;
 use self::results::Results;
 

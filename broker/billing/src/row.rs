@@ -9,8 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tierlog_protocol::{ClusterId, Moment, NodeId, PartitionId, TopicId};
 use tierlog_storage::meter::{AgedBytes, Levels, Period, Requests, Usage};
 
-use crate::Account;
 use crate::text::{Name, string, time};
+use crate::{Account, Terms};
 
 pub const VERSION: u16 = 1;
 
@@ -122,6 +122,17 @@ impl Row {
     #[must_use]
     pub fn about(self, id: PartitionId, topic: Arc<str>, account: Option<Account>) -> Self {
         Self { account, topic: Some(topic), topic_id: Some(id.topic), partition: id.index, ..self }
+    }
+
+    /// From a blank row, one for each account that had capacity in its period.
+    pub fn of_accounts(&self, terms: &Terms) -> Vec<Self> {
+        let row = |(account, capacity_unit_ms): (&Account, _)| Self {
+            kind: Kind::Account,
+            account: Some(account.clone()),
+            capacity_unit_ms,
+            ..self.clone()
+        };
+        terms.capacity(self.period_start, Duration::from_millis(self.period_ms)).map(row).collect()
     }
 
     /// Fills in a blank row: twice for a partition, and once for a broker. A row that would report

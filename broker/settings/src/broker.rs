@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::access::{self, Access};
 use crate::address::Address;
 use crate::consumer_groups::ConsumerGroups;
 use crate::error::{Excerpt, SettingsError};
@@ -10,8 +11,8 @@ use crate::given::{Given, Values};
 use crate::listeners::{self, Listener};
 use crate::number::{HOUR, MIB};
 use crate::shape::items;
-use crate::sources::Sources;
-use crate::{strays, table};
+use crate::sources::{Entry, Sources};
+use crate::{sasl, strays, table};
 
 /// A broker's settings, checked. `docs/settings.md` says what each means.
 #[derive(Clone, Debug)]
@@ -21,6 +22,7 @@ pub struct Settings {
     pub data_dir: PathBuf,
     /// Never empty.
     pub listeners: Vec<Listener>,
+    pub access: Access,
     pub http: Address,
     pub bucket_url: Option<String>,
     pub instance_role: bool,
@@ -37,8 +39,11 @@ pub struct Settings {
     pub fetch_session_slots: usize,
     pub max_described_partitions: usize,
     pub connections_max_idle: Option<Duration>,
+    pub connections_max_stall: Duration,
     pub max_connections: usize,
+    pub max_connections_per_ip: usize,
 
+    pub max_producers: usize,
     pub producer_id_expiration: Duration,
     pub retention_check_interval: Duration,
 
@@ -52,6 +57,7 @@ pub struct Settings {
     pub group_max_session_timeout: Duration,
     pub group_initial_rebalance_delay: Duration,
     pub group_max_size: usize,
+    pub max_groups: usize,
     pub consumer_groups: ConsumerGroups,
 
     pub transaction_partitions: u32,
@@ -76,19 +82,29 @@ impl Settings {
     /// Returns the settings, and warnings for the operator about keys that were ignored.
     pub fn load(sources: &Sources) -> Result<(Self, Vec<String>), SettingsError> {
         let entries = sources.entries()?;
-        let warnings = strays::review(&entries)?;
         let given = Given::choose(&entries)?;
-        Ok((Self::read(given.for_broker())?, warnings))
+        let values = given.for_broker();
+        let settings = Self::read(values, &entries)?;
+
+        let names = || settings.listeners.iter().map(|listener| &*listener.name);
+        let scopes = names().chain([access::HTTP]).map(listeners::scope);
+        let scopes = Vec::from_iter(scopes.chain(names().flat_map(sasl::scopes)));
+        let controllers = values.text(table::CONTROLLER_LISTENERS);
+        let skipped = Vec::from_iter(items(&controllers).map(listeners::scope));
+        let mut warnings = strays::review(&entries, &scopes, &skipped)?;
+        warnings.extend(settings.access.warnings(values, &settings.listeners));
+        Ok((settings, warnings))
     }
 
-    fn read(values: Values<'_>) -> Result<Self, SettingsError> {
+    fn read(values: Values<'_>, entries: &[Entry]) -> Result<Self, SettingsError> {
         use table::*;
 
         Ok(Self {
             node_id: values.number(NODE_ID) as i32,
             rack: values.optional_text(RACK),
             data_dir: data_dir(values)?,
-            listeners: listeners::resolve(values)?,
+            listeners: listeners::resolve(values, entries)?,
+            access: Access::read(values, entries)?,
             http: http(values)?,
             bucket_url: values.optional_text(BUCKET_URL),
             instance_role: values.switch(INSTANCE_ROLE),
@@ -104,8 +120,11 @@ impl Settings {
             fetch_session_slots: values.number(FETCH_SESSION_SLOTS) as usize,
             max_described_partitions: values.number(MAX_DESCRIBED_PARTITIONS) as usize,
             connections_max_idle: values.limit(CONNECTIONS_MAX_IDLE).map(Duration::from_millis),
+            connections_max_stall: values.duration(CONNECTIONS_MAX_STALL),
             max_connections: values.number(MAX_CONNECTIONS) as usize,
+            max_connections_per_ip: values.number(MAX_CONNECTIONS_PER_IP) as usize,
 
+            max_producers: values.number(MAX_PRODUCERS) as usize,
             producer_id_expiration: values.duration(PRODUCER_ID_EXPIRATION),
             retention_check_interval: values.duration(RETENTION_CHECK_INTERVAL),
 
@@ -118,6 +137,7 @@ impl Settings {
             group_max_session_timeout: group_max_session_timeout(values)?,
             group_initial_rebalance_delay: values.duration(GROUP_INITIAL_REBALANCE_DELAY),
             group_max_size: values.number(GROUP_MAX_SIZE) as usize,
+            max_groups: values.number(MAX_GROUPS) as usize,
             consumer_groups: ConsumerGroups::read(values)?,
 
             transaction_partitions: values.number(TRANSACTION_PARTITIONS) as u32,

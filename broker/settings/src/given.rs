@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{self, Debug, Display};
 use std::time::Duration;
 
 use crate::dynamic::Dynamic;
@@ -21,7 +21,7 @@ pub struct Given {
     pub dynamic: Dynamic,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Winner {
     /// Which of the setting's keys was used.
     pub key: &'static str,
@@ -29,17 +29,38 @@ pub struct Winner {
     entry: Entry,
 }
 
+/// As its entry prints, which hides secrets.
+impl Debug for Winner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(&self.entry, f)
+    }
+}
+
 impl Given {
     /// Only winners are checked, so that a flag can stand in for a line that Tierlog would refuse.
     pub fn choose(entries: &[Entry]) -> Result<Self, SettingsError> {
-        let mut winners = BTreeMap::new();
-        for setting in table::all() {
-            let Some((key, entry)) = strongest(setting, entries) else { continue };
+        let nothing = Self { winners: BTreeMap::new(), dynamic: Dynamic::default() };
+        nothing.overlaid(table::all(), entries, "")
+    }
+
+    /// With the settings of a listener that were given under `prefix`, which beat all others.
+    pub fn within(&self, prefix: &str, entries: &[Entry]) -> Result<Self, SettingsError> {
+        self.clone().overlaid(table::LISTENER.iter().copied(), entries, prefix)
+    }
+
+    fn overlaid(
+        mut self,
+        settings: impl Iterator<Item = &'static Setting>,
+        entries: &[Entry],
+        prefix: &str,
+    ) -> Result<Self, SettingsError> {
+        for setting in settings {
+            let Some((key, entry)) = strongest(setting, entries, prefix) else { continue };
             let canonical = (setting.shape.canonical(key, &entry.value))
                 .ok_or_else(|| entry.refuse(format!("expected {}", setting.shape.expected(key))))?;
-            winners.insert(setting.name, Winner { key, canonical, entry: entry.clone() });
+            self.winners.insert(setting.name, Winner { key, canonical, entry: entry.clone() });
         }
-        Ok(Self { winners, dynamic: Dynamic::default() })
+        Ok(self)
     }
 
     pub fn winner<S: ?Sized>(&self, setting: &Setting<S>) -> Option<&Winner> {
@@ -56,10 +77,22 @@ impl Given {
     }
 }
 
+impl Winner {
+    /// Whether it was given for one listener.
+    pub fn is_scoped(&self) -> bool {
+        self.entry.key != self.key
+    }
+}
+
 /// The stronger source wins, then the key that Kafka prefers, then the later entry.
-fn strongest<'a>(setting: &Setting, entries: &'a [Entry]) -> Option<(&'static str, &'a Entry)> {
+fn strongest<'a>(
+    setting: &Setting,
+    entries: &'a [Entry],
+    prefix: &str,
+) -> Option<(&'static str, &'a Entry)> {
     let candidates = entries.iter().filter_map(|entry| {
-        let (rank, &key) = setting.keys.iter().enumerate().find(|(_, key)| **key == entry.key)?;
+        let given = entry.key.strip_prefix(prefix)?;
+        let (rank, &key) = setting.keys.iter().enumerate().find(|(_, key)| **key == given)?;
         Some(((entry.layer, Reverse(rank)), (key, entry)))
     });
     candidates.max_by_key(|&(strength, _)| strength).map(|(_, winner)| winner)

@@ -1,11 +1,12 @@
 //! Tierlog's settings: one table, and the ways to set them.
 //!
-//! `table.rs` defines every setting once. [`Settings::load`] reads flags, the environment and a
+//! `table` defines every setting once. [`Settings::load`] reads flags, the environment and a
 //! properties file against it, [`check_topic_setting`] guards what clients ask for, and
 //! DescribeConfigs and `docs/settings.md` are printed from it.
 //!
 //! The crate does no I/O. It is internal to Tierlog and promises no stable API.
 
+mod access;
 mod address;
 mod broker;
 mod consumer_groups;
@@ -20,12 +21,15 @@ mod log;
 mod manual;
 mod number;
 mod properties;
+mod sasl;
 mod shape;
 mod sources;
 mod strays;
 mod table;
+mod tls;
 mod topic;
 
+pub use access::Access;
 pub use address::Address;
 pub use broker::{Settings, check_broker_setting};
 pub use consumer_groups::{ConsumerGroups, GroupSettings, check_group_setting};
@@ -35,8 +39,10 @@ pub use error::SettingsError;
 pub use listeners::Listener;
 pub use number::{parse_duration, spell};
 pub use properties::read_text;
+pub use sasl::{Issuer, Mechanism, Sasl};
 pub use shape::Kind;
 pub use sources::Sources;
+pub use tls::{ClientCertificates, Pem, Tls};
 pub use topic::{
     Overrides, TopicSettings, check_storage_class, check_topic_overrides, check_topic_setting,
     topic_setting_kind,

@@ -5,28 +5,51 @@ use std::collections::BTreeMap;
 use crate::address::Address;
 use crate::error::{Excerpt, SettingsError};
 use crate::given::Values;
+use crate::sasl::Sasl;
 use crate::shape::{Text, items};
+use crate::sources::Entry;
 use crate::table::{ADVERTISED_LISTENERS, CONTROLLER_LISTENERS, LISTENERS, PROTOCOL_MAP, Setting};
+use crate::tls::{Certificates, Tls};
 
 const PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 
-/// A plaintext socket for Kafka clients.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A socket for Kafka clients.
+#[derive(Clone, Debug)]
 pub struct Listener {
     /// In upper case, and unique.
     pub name: String,
     pub bind: Address,
     /// Never a wildcard. As in Kafka, port 0 stands for the port that was bound.
     pub advertised: Option<Address>,
+    pub tls: Option<Tls>,
+    /// Empty if clients do not log in by SASL.
+    pub sasl: Vec<Sasl>,
+}
+
+impl Listener {
+    /// Whether a client can be anyone other than anonymous.
+    pub fn has_logins(&self) -> bool {
+        !self.sasl.is_empty() || self.tls.as_ref().is_some_and(|tls| tls.clients.is_some())
+    }
+}
+
+/// The prefix of the keys that concern one listener.
+pub fn scope(name: &str) -> String {
+    format!("listener.name.{}.", name.to_ascii_lowercase())
 }
 
 /// Returns at least one listener.
-pub fn resolve(values: Values<'_>) -> Result<Vec<Listener>, SettingsError> {
+pub fn resolve(values: Values<'_>, entries: &[Entry]) -> Result<Vec<Listener>, SettingsError> {
     let protocols = protocol_map(values)?;
     let mut listeners = Vec::new();
     for (name, bind) in endpoints(values, LISTENERS)? {
-        require_plaintext(&name, &protocols).map_err(|reason| values.refuse(LISTENERS, reason))?;
-        listeners.push(Listener { name, bind, advertised: None });
+        let protocol = protocol(&name, &protocols).map_err(|it| values.refuse(LISTENERS, it))?;
+        let (given, has_sasl) =
+            (values.given.within(&scope(&name), entries)?, protocol.starts_with("SASL"));
+        let certificates = if has_sasl { Certificates::IfScoped } else { Certificates::AsSet };
+        let tls = protocol.ends_with("SSL").then(|| Tls::read(given.for_broker(), certificates));
+        let sasl = if has_sasl { Sasl::read_all(&given, &name, entries)? } else { Vec::new() };
+        listeners.push(Listener { name, bind, advertised: None, tls: tls.transpose()?, sasl });
     }
     if listeners.is_empty() {
         let reason = "expected a listener that controller.listener.names does not name";
@@ -80,17 +103,11 @@ fn protocol_map(values: Values<'_>) -> Result<BTreeMap<String, String>, Settings
     })
 }
 
-fn require_plaintext(name: &str, protocols: &BTreeMap<String, String>) -> Result<(), String> {
-    match protocols.get(name).map_or(name, String::as_str) {
-        "PLAINTEXT" => Ok(()),
-        protocol if PROTOCOLS.contains(&protocol) => {
-            Err(format!("listener {name} uses {protocol}, and only PLAINTEXT is supported"))
-        }
-        _ => Err(format!(
-            "listener {name} has no protocol; add {name}:PLAINTEXT to {}",
-            PROTOCOL_MAP.name
-        )),
-    }
+fn protocol(name: &str, protocols: &BTreeMap<String, String>) -> Result<&'static str, String> {
+    let named = protocols.get(name).map_or(name, String::as_str);
+    PROTOCOLS.iter().copied().find(|protocol| *protocol == named).ok_or_else(|| {
+        format!("listener {name} has no protocol; add {name}:PLAINTEXT to {}", PROTOCOL_MAP.name)
+    })
 }
 
 fn advertise(listeners: &mut [Listener], name: &str, address: Address) -> Result<(), String> {

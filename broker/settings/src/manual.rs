@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use crate::number::Unit;
-use crate::table::{BROKER, GROUP, Setting, TOPIC};
+use crate::table::{ACCESS, BROKER, GROUP, LISTENER, Setting, TOPIC};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
 const MARKER: &str = "<!-- The rest of this page is generated. -->\n";
@@ -13,9 +13,11 @@ fn the_manual_is_current() {
     let page = fs::read_to_string(PATH).unwrap().replace("\r\n", "\n");
     let (prose, _) = page.split_once(MARKER).unwrap();
     let broker = section("Broker settings", BROKER);
+    let access = section("Access settings", ACCESS);
+    let listener = section("Listener settings", LISTENER);
     let topic = section("Topic settings", TOPIC);
     let group = section("Group settings", GROUP);
-    let current = format!("{prose}{MARKER}{broker}{topic}{group}");
+    let current = format!("{prose}{MARKER}{broker}{access}{listener}{topic}{group}");
 
     if env::var_os("UPDATE_DOCS").is_some() {
         fs::write(PATH, current).unwrap();

@@ -88,6 +88,7 @@ pub enum Unit {
     Count,
     Bytes,
     Milliseconds,
+    Seconds,
     Minutes,
     Hours,
 }
@@ -96,8 +97,11 @@ impl Unit {
     pub fn of(key: &str) -> Self {
         match key.rsplit('.').next() {
             Some("bytes") => Self::Bytes,
-            Some("size") if key.ends_with(".buffer.size") => Self::Bytes,
+            Some("size") if key.ends_with(".buffer.size") || key.ends_with(".receive.size") => {
+                Self::Bytes
+            }
             Some("ms") => Self::Milliseconds,
+            Some("seconds") => Self::Seconds,
             Some("minutes") => Self::Minutes,
             Some("hours") => Self::Hours,
             _ => Self::Count,
@@ -141,6 +145,7 @@ impl Unit {
     fn scale(self) -> i64 {
         match self {
             Self::Count | Self::Bytes | Self::Milliseconds => 1,
+            Self::Seconds => SECOND,
             Self::Minutes => MINUTE,
             Self::Hours => HOUR,
         }
@@ -151,6 +156,7 @@ impl Unit {
             Self::Count => "a whole number",
             Self::Bytes => "bytes or a size (10MiB)",
             Self::Milliseconds => "milliseconds or a duration (30s)",
+            Self::Seconds => "whole seconds or a duration (5m)",
             Self::Minutes => "whole minutes or a duration (7d)",
             Self::Hours => "whole hours or a duration (7d)",
         }

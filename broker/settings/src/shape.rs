@@ -10,6 +10,7 @@ pub enum Kind {
     Long,
     Double,
     List,
+    Password,
 }
 
 /// A setting's type, default and range.
@@ -182,6 +183,31 @@ impl Shape for Text {
 
     fn expected(&self, _key: &str) -> String {
         self.form.to_owned()
+    }
+}
+
+/// Text, of this form, that is never printed.
+pub struct Hidden(pub &'static str);
+
+impl Shape for Hidden {
+    fn kind(&self, _key: &str) -> Kind {
+        Kind::Password
+    }
+
+    fn default(&self) -> Option<String> {
+        None
+    }
+
+    fn canonical(&self, _key: &str, text: &str) -> Option<String> {
+        Some(text.to_owned())
+    }
+
+    fn expected(&self, _key: &str) -> String {
+        self.0.to_owned()
+    }
+
+    fn print(&self, _key: &str, _canonical: &str) -> Option<String> {
+        None
     }
 }
 

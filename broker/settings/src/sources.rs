@@ -57,9 +57,13 @@ fn file_entries(path: &Path, bytes: &[u8]) -> Result<Vec<Entry>, SettingsError> 
 /// Whether a variable, less its prefix, is meant for Tierlog's command line or Kafka's scripts, or
 /// is one that Kubernetes sets for a service with a name like `kafka`.
 fn has_another_purpose(name: &str) -> bool {
-    const NAMES: &[&str] = &["URL", "LOG", "BIN", "HOME", "VERSION", "DEBUG", "CLUSTER_ID"];
+    const OURS: &[&str] =
+        &["URL", "LOGIN", "PASSWORD", "TOKEN", "CA_FILE", "IDENTITY", "LOG", "BIN"];
+    const KAFKAS: &[&str] = &["HOME", "VERSION", "DEBUG", "CLUSTER_ID"];
     const WORDS: &[&str] = &["OPTS", "LOG4J", "JMX", "PORT", "SERVICE"];
-    NAMES.contains(&name) || name.split('_').any(|word| WORDS.contains(&word))
+    OURS.contains(&name)
+        || KAFKAS.contains(&name)
+        || name.split('_').any(|word| WORDS.contains(&word))
 }
 
 /// The kinds of source, weakest first.
@@ -72,7 +76,7 @@ pub enum Layer {
 }
 
 /// One key and value, and where they came from.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Entry {
     /// In lower case.
     pub key: String,
@@ -91,8 +95,12 @@ impl Entry {
     }
 
     fn is_secret(&self) -> bool {
-        const WORDS: &[&str] = &["password", "passphrase", "secret", "key", "jaas"];
-        self.key.split('.').any(|word| WORDS.contains(&word))
+        const WORDS: &[&str] =
+            &["password", "passphrase", "secret", "key", "jaas", "chain", "certificates"];
+        let is_path = self.key.ends_with(".file") || self.key.ends_with(".location");
+        // A PEM text or a JAAS entry is a secret under a misspelt key too.
+        let is_telling = ["PRIVATE KEY", "LoginModule"].iter().any(|it| self.value.contains(it));
+        is_telling || !is_path && self.key.split(['.', '_', '-']).any(|word| WORDS.contains(&word))
     }
 }
 

@@ -9,8 +9,20 @@ use crate::{kafka, table};
 const ETCD_ENDPOINTS: &str = "etcd.endpoints";
 
 /// Returns the warnings: one for each near miss, then one that lists every other ignored key.
-pub fn review(entries: &[Entry]) -> Result<Vec<String>, SettingsError> {
-    let strays = entries.iter().filter(|entry| table::by_broker_key(&entry.key).is_none());
+///
+/// `scopes` are the prefixes under which a listener's settings are read, and `skipped` those of the
+/// listeners that are not opened.
+pub fn review(
+    entries: &[Entry],
+    scopes: &[String],
+    skipped: &[String],
+) -> Result<Vec<String>, SettingsError> {
+    let is_read = |key: &str| {
+        let mut tails = scopes.iter().filter_map(|scope| key.strip_prefix(scope));
+        table::by_broker_key(key).is_some()
+            || tails.any(|tail| table::LISTENER.iter().any(|setting| setting.name == tail))
+    };
+    let strays = entries.iter().filter(|entry| !is_read(&entry.key));
     // Entries come weakest first, so each key keeps its strongest.
     let strays: BTreeMap<_, _> = strays.map(|entry| (entry.key.as_str(), entry)).collect();
 
@@ -18,7 +30,8 @@ pub fn review(entries: &[Entry]) -> Result<Vec<String>, SettingsError> {
     let mut ignored = Vec::new();
     for entry in strays.into_values() {
         let key = Excerpt(&entry.key);
-        match judge(entry)? {
+        let is_skipped = skipped.iter().any(|scope| entry.key.starts_with(scope));
+        match if is_skipped { None } else { judge(entry)? } {
             Some(meant) => warnings.push(format!(
                 "ignoring unknown setting {key} (from {}); did you mean {meant}?",
                 Excerpt(&entry.place)
@@ -36,9 +49,7 @@ pub fn review(entries: &[Entry]) -> Result<Vec<String>, SettingsError> {
 /// Refuses an entry that must not be ignored. Otherwise returns the key that it narrowly missed.
 fn judge(entry: &Entry) -> Result<Option<&'static str>, SettingsError> {
     if kafka::asks_for_security(&entry.key, &entry.value) {
-        return Err(entry.refuse(
-            "TLS, SASL and authorisation are not supported; remove this setting to run without them",
-        ));
+        return Err(entry.refuse(why_unheeded(kafka::unscoped(&entry.key))));
     }
     if entry.key == ETCD_ENDPOINTS && !entry.value.is_empty() {
         return Err(entry.refuse("clusters are not supported; remove this setting to run alone"));
@@ -48,7 +59,27 @@ fn judge(entry: &Entry) -> Result<Option<&'static str>, SettingsError> {
     }
     // A file or an environment may be shared with other programs. A flag is meant for us.
     let meant = broker_key_near(&entry.key);
-    if entry.layer == Layer::Flags { Err(entry.refuse(unknown(meant))) } else { Ok(meant) }
+    // To pass over a slip in one of these would leave a door open.
+    let is_for_security = entry.layer == Layer::File
+        && meant.is_some_and(|meant| kafka::asks_for_security(meant, &entry.value));
+    if entry.layer == Layer::Flags || is_for_security {
+        Err(entry.refuse(unknown(meant)))
+    } else {
+        Ok(meant)
+    }
+}
+
+fn why_unheeded(key: &str) -> &'static str {
+    match key {
+        _ if table::LISTENER.iter().any(|setting| setting.name == key) => {
+            "no listener or mechanism has that name"
+        }
+        _ if table::by_broker_key(key).is_some() => "it cannot be set for one listener",
+        _ if key.starts_with("ssl.") && key.ends_with(".password") => {
+            "only PEM files without a password are supported; docs/security.md says how to convert"
+        }
+        _ => "Tierlog cannot honour this security setting; remove it to run without",
+    }
 }
 
 /// Why `key`, which is not in the table, cannot be set on a topic.

@@ -8,7 +8,7 @@ use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeart
 use tierlog_coordinator::groups::{HeartbeatRequest, Partitions, Rejection, Standing};
 use tierlog_protocol::{PartitionId, TopicId};
 
-use super::{Call, wire};
+use super::{Call, guard, wire};
 use crate::refusal::Refusal;
 
 pub async fn handle(
@@ -36,6 +36,7 @@ async fn heartbeat(
         rebalance_timeout: request.rebalance_timeout_ms.try_into().ok().map(Duration::from_millis),
         topics: topics.map(|names| names.iter().map(|name| name.as_str()).collect()),
         pattern: request.subscribed_topic_regex.as_deref(),
+        sight: guard::sight(call),
         assignor: request.server_assignor.as_deref(),
         owned: owned(request),
         accepts_an_id: call.version == 0,

@@ -26,11 +26,24 @@ pub async fn handle(call: &Call<'_>, request: CreateTopicsRequest) -> CreateTopi
         let created = async {
             repeated.refuse(&&topic.name, "topic")?;
             let new = interpret(call.broker, topic)?;
-            Ok((call.broker.create_topic(intent, &call.actor(), &new).await?, new))
+            Ok((create(call, intent, &new, call.version >= 6).await?, new))
         };
         topics.push(answer(call.broker, created.await).with_name(topic.name.clone()));
     }
     CreateTopicsResponse::default().with_topics(topics)
+}
+
+/// Within the client's quota. `may_refuse` says that it knows to try again later.
+pub async fn create(
+    call: &Call<'_>,
+    intent: Intent,
+    new: &NewTopic,
+    may_refuse: bool,
+) -> Result<TopicId, Refusal> {
+    call.require_room_to_mutate(may_refuse && intent == Intent::Apply)?;
+    let id = call.broker.create_topic(intent, &call.actor(), new).await?;
+    call.charge_mutations(intent, new.partitions as usize);
+    Ok(id)
 }
 
 pub fn check_replication_factor(factor: i32) -> Result<(), Refusal> {

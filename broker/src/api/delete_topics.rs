@@ -49,9 +49,13 @@ async fn delete(call: &Call<'_>, wanted: &DeleteTopicState) -> Result<(String, T
     let decide = |image: &Image| {
         let topic = find(image, wanted)?;
         internal::require_users_own(&topic.name)?;
-        Ok((controller::delete_topic(image, topic), (topic.name.to_string(), topic.id)))
+        call.require_room_to_mutate(call.version >= 5)?;
+        Ok((controller::delete_topic(image, topic), topic.clone()))
     };
-    let (name, id) = call.broker.change(Intent::Apply, &call.actor(), decide).await?;
+    let Topic { name, id, partitions, .. } =
+        call.broker.change(Intent::Apply, &call.actor(), decide).await?;
+    call.charge_mutations(Intent::Apply, partitions.len());
+    let name = name.to_string();
     tracing::info!(topic = name, %id, "deleted a topic");
     Ok((name, id))
 }

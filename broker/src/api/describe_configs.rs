@@ -75,6 +75,7 @@ fn entry(setting: Described, request: &DescribeConfigsRequest) -> DescribeConfig
     DescribeConfigsResourceResult::default()
         .with_name(setting.name.into())
         .with_value(setting.value.map(wire::text))
+        .with_is_sensitive(setting.kind == Kind::Password)
         .with_read_only(setting.read_only)
         .with_config_source(source_id(setting.source))
         .with_synonyms(
@@ -98,5 +99,6 @@ fn kind_id(kind: Kind) -> i8 {
         Kind::Long => 5,
         Kind::Double => 6,
         Kind::List => 7,
+        Kind::Password => 9,
     }
 }

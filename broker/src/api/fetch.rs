@@ -12,12 +12,14 @@ use kafka_protocol::messages::fetch_response::{
     AbortedTransaction, EpochEndOffset, FetchableTopicResponse, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
+use tierlog_access::quota::Kind;
 use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, Offset, TopicId, batch};
 use tierlog_storage::{Aborted, Fetched, Isolation, Local, Log, Read, ReadError, Watermarks};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Call, wire};
+use super::{Call, guard, wire};
+use crate::memory::Purpose;
 use crate::partitions::Hosted;
 use crate::refusal::Refusal;
 
@@ -25,6 +27,10 @@ use crate::refusal::Refusal;
 const MIN_COLD_WAIT: Duration = Duration::from_millis(500);
 /// How long a fetch may spend on getting past empty batches.
 const MAX_PASSING: Duration = Duration::from_millis(500);
+
+/// Records from the bucket keep the whole download that they came in alive.
+const DOWNLOAD_BYTES: usize = 8 << 20;
+const MEMORY_POLL: Duration = Duration::from_millis(20);
 
 /// One partition of the request, and how it stands.
 enum Slot {
@@ -75,6 +81,7 @@ impl Answer {
 }
 
 pub async fn handle(call: &Call<'_>, mut request: FetchRequest) -> FetchResponse {
+    call.pay_up(&[Kind::Fetch, Kind::ColdRead]).await;
     let sessions = &call.broker.fetch_sessions;
     let turn = match sessions.begin(call.received, &mut request, call.version >= 13) {
         Ok(turn) => turn,
@@ -95,12 +102,14 @@ async fn read(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
         } else {
             catalog.by_name(&topic.topic)
         };
+        let hosted = guard::readable(call, topic, hosted);
         slots.extend(topic.partitions.iter().map(|wanted| {
             open(hosted, wanted).unwrap_or_else(|refusal| Slot::Refused(refusal.code))
         }));
     }
 
     let max_bytes = bytes(request.max_bytes).min(call.broker.settings.fetch_max_bytes);
+    let max_bytes = max_bytes.min(call.tab.portion(Kind::Fetch));
     let mut fetch = Fetch {
         call,
         slots,
@@ -248,7 +257,8 @@ impl Fetch<'_> {
             }
         }
 
-        let mut room = self.max_bytes.saturating_sub(taken);
+        let mut room =
+            self.max_bytes.saturating_sub(taken).min(self.call.tab.portion(Kind::ColdRead));
         cold.retain_mut(|(_, read)| {
             read.max_bytes = read.max_bytes.min(room);
             room -= read.max_bytes;
@@ -267,6 +277,15 @@ impl Fetch<'_> {
         deadline: Instant,
         changed: &Notify,
     ) -> bool {
+        if self.call.loan.get().is_none() {
+            let bytes =
+                DOWNLOAD_BYTES + reads.iter().map(|(_, read)| read.max_bytes).sum::<usize>();
+            let Some(loan) = self.call.peer.purse().try_draw(Purpose::Held, bytes) else {
+                sleep_until(deadline.min(Instant::now() + MEMORY_POLL)).await;
+                return false;
+            };
+            self.call.loan.get_or_init(|| loan);
+        }
         let start = |(place, read): (usize, Read)| {
             let Slot::Open { log, .. } = &self.slots[place] else { return None };
             let log = log.clone();
@@ -305,10 +324,13 @@ impl Fetch<'_> {
                 .with_log_start_offset(start.get())
                 .with_aborted_transactions(read_committed.then(Vec::new))
         };
+        let (mut served, mut served_cold) = (0, 0);
         let answer = |slot| match slot {
-            // Kafka's list is empty for a partition that it lacks, and null for other errors.
+            // Kafka's list is empty for a partition that it lacks or withholds, and null for other errors.
             Slot::Refused(
-                code @ (ErrorCode::UnknownTopicOrPartition | ErrorCode::UnknownTopicId),
+                code @ (ErrorCode::UnknownTopicOrPartition
+                | ErrorCode::UnknownTopicId
+                | ErrorCode::TopicAuthorizationFailed),
             ) => blank.clone().with_error_code(code.code()).with_aborted_transactions(Some(vec![])),
             Slot::Refused(code) => blank.clone().with_error_code(ErrorCode::code(&code)),
             Slot::Diverged { epoch, end, watermarks } => at(watermarks).with_diverging_epoch(
@@ -321,14 +343,21 @@ impl Fetch<'_> {
                     if records.is_empty() { (passed, now) } else { (records, newest) };
                 if !records.is_empty() {
                     log.meter().served(now, records.len() as u64, cold, now.since(newest));
-                    broker.metrics.fetched_bytes.inc_by(records.len() as u64);
+                    served += records.len();
+                    served_cold += if cold { records.len() } else { 0 };
                 }
                 let aborted =
                     read_committed.then(|| aborted.into_iter().map(aborted_transaction).collect());
                 at(watermarks).with_records(Some(records)).with_aborted_transactions(aborted)
             }
         };
-        self.slots.into_iter().map(answer).collect()
+        let answers = self.slots.into_iter().map(answer).collect();
+        broker.metrics.fetched_bytes.inc_by(served as u64);
+        self.call.charge(Kind::Fetch, served as f64);
+        if served_cold > 0 {
+            self.call.charge(Kind::ColdRead, served_cold as f64);
+        }
+        answers
     }
 }
 

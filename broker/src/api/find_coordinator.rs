@@ -9,8 +9,8 @@ use tierlog_protocol::ErrorCode;
 use super::{Call, wire};
 use crate::refusal::Refusal;
 
-const GROUP: i8 = 0;
-const TRANSACTION: i8 = 1;
+pub const GROUP: i8 = 0;
+pub const TRANSACTION: i8 = 1;
 const SHARE: i8 = 2;
 
 pub async fn handle(call: &Call<'_>, request: FindCoordinatorRequest) -> FindCoordinatorResponse {

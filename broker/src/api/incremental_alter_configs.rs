@@ -13,7 +13,7 @@ use super::wire::{self, Repeated};
 use crate::broker::{Broker, Intent};
 use crate::refusal::Refusal;
 
-const SET: i8 = 0;
+pub const SET: i8 = 0;
 const DELETE: i8 = 1;
 const APPEND: i8 = 2;
 const SUBTRACT: i8 = 3;

@@ -96,7 +96,11 @@ async fn create(call: &Call<'_>, name: &str, may_create: bool) -> Result<(), Ref
         partitions: settings.num_partitions,
         overrides: Overrides::new(),
     };
-    match call.broker.create_topic(Intent::Apply, &call.actor(), &new).await {
+    match create_topics::create(call, Intent::Apply, &new, true).await {
+        // Clients ask again for a topic that is unknown.
+        Err(refusal) if refusal.code == ErrorCode::ThrottlingQuotaExceeded => {
+            Err(ErrorCode::UnknownTopicOrPartition.into())
+        }
         Err(refusal) if refusal.code != ErrorCode::TopicAlreadyExists => Err(refusal),
         _ => Ok(()),
     }

@@ -1,11 +1,14 @@
-//! The Kafka API, with one file per request. Headers and versions are checked here, once.
+//! The Kafka API, with one file per request or family of them. Headers and versions are checked
+//! here, once.
 
+mod acls;
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
 mod clearance;
+mod client_quotas;
 mod configs;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
@@ -26,6 +29,7 @@ mod end_txn;
 mod features;
 mod fetch;
 mod find_coordinator;
+mod guard;
 mod heartbeat;
 mod incremental_alter_configs;
 mod init_producer_id;
@@ -36,6 +40,7 @@ mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
 mod list_transactions;
+mod login;
 #[cfg(test)]
 mod manual;
 mod metadata;
@@ -43,31 +48,39 @@ mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
+mod peer;
 mod produce;
 mod routes;
 mod sync_group;
+mod throttle;
 mod transactional;
 mod txn_offset_commit;
 mod update_features;
+mod user_scram_credentials;
 mod wire;
 mod write_txn_markers;
 
-use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use kafka_protocol::messages::ApiKey;
+use tierlog_protocol::ErrorCode;
 use tierlog_protocol::frame::{self, FrameError, Heading};
 use tierlog_protocol::guard::DecodeError;
 use tierlog_protocol::outbox::EncodeError;
-use tierlog_settings::Address;
 use tokio::time::Instant;
 
 use crate::audit::Actor;
 use crate::broker::Broker;
+use crate::memory::Loan;
+use crate::partitions::Catalog;
 use crate::refusal::Refusal;
 pub use api_versions::refuse_handshake;
+pub use login::Session;
+pub use peer::Peer;
 pub use produce::Producing;
 pub use routes::{Flow, ROUTES, Route};
+use throttle::Tab;
 
 /// Why a connection ends. Kafka's protocol has no way to answer any of these.
 #[derive(Debug, thiserror::Error)]
@@ -87,14 +100,12 @@ pub enum Hangup {
     /// Closing makes the client refresh its metadata.
     #[error("a produce request with acks=0 failed: {0}")]
     Unacknowledged(Refusal),
-}
-
-/// The other end of a connection.
-#[derive(Debug)]
-pub struct Peer {
-    pub address: SocketAddr,
-    /// Where this client is told to find the broker.
-    pub advertised: Address,
+    #[error("the request {0} came before a login, and this listener needs SASL")]
+    NotLoggedIn(&'static str),
+    #[error("the login failed: {0}")]
+    Login(ErrorCode),
+    #[error("the login has expired, and was not repeated")]
+    Expired,
 }
 
 /// One request's circumstances.
@@ -107,11 +118,16 @@ pub struct Call<'a> {
     /// A slice of the frame, and not necessarily UTF-8.
     pub client_id: Bytes,
     pub received: Instant,
+    /// As it was when the request was received.
+    pub catalog: Arc<Catalog>,
+    pub tab: Tab,
+    /// Memory that the response holds until it is sent.
+    pub loan: OnceLock<Loan>,
 }
 
 impl Call<'_> {
     pub fn actor(&self) -> Actor {
-        Actor::client(self.peer.address, &self.client_id)
+        self.peer.actor(&self.client_id)
     }
 }
 
@@ -139,8 +155,19 @@ pub fn admit<'a>(
             .ok_or(Hangup::Unsupported { api_key, version });
     };
     let client_id = frame::take_client_id(&mut frame, (route.header_version)(version) >= 2)?;
-    Ok(Admitted::Call(
-        Call { broker, peer, route, version, correlation_id, client_id, received: Instant::now() },
-        frame,
-    ))
+    let (received, catalog) = (Instant::now(), broker.partitions.catalog());
+    let (tab, loan) = (Tab::open(&catalog, peer, &client_id), OnceLock::new());
+    let call = Call {
+        broker,
+        peer,
+        route,
+        version,
+        correlation_id,
+        client_id,
+        received,
+        catalog,
+        tab,
+        loan,
+    };
+    Ok(Admitted::Call(call, frame))
 }

@@ -53,25 +53,31 @@ async fn answer_group(
 }
 
 async fn answer_one_group(call: &Call<'_>, asked: OffsetFetchRequest) -> OffsetFetchResponse {
-    let wanted = asked
-        .topics
-        .map(|topics| topics.into_iter().map(|it| (it.name, it.partition_indexes)).collect());
-    let topics =
-        match fetch(call, &asked.group_id, (None, -1), wanted.as_ref(), asked.require_stable).await
-        {
-            Ok(topics) => topics,
-            Err(error) if call.version >= 2 => {
-                return OffsetFetchResponse::default().with_error_code(error.code());
-            }
-            Err(error) => {
-                let refused = |index| partition(index, None).with_error_code(error.code());
-                let topics = wanted.into_iter().flatten();
-                topics
-                    .map(|(name, indexes)| topic(name, indexes.into_iter().map(refused)))
-                    .collect()
-            }
-        };
-    OffsetFetchResponse::default().with_topics(topics.into_iter().map(in_old_layout).collect())
+    let wanted = wanted_of(&asked);
+    match fetch(call, &asked.group_id, (None, -1), wanted.as_ref(), asked.require_stable).await {
+        Ok(topics) => OffsetFetchResponse::default()
+            .with_topics(topics.into_iter().map(in_old_layout).collect()),
+        Err(error) => refuse(&asked, error.code(), call.version),
+    }
+}
+
+/// For a version that asks about one group.
+pub fn refuse(asked: &OffsetFetchRequest, code: i16, version: i16) -> OffsetFetchResponse {
+    if version >= 2 {
+        return OffsetFetchResponse::default().with_error_code(code);
+    }
+    let topics = wanted_of(asked).into_iter().flatten();
+    let refused = topics.map(|(name, indexes)| in_old_layout(refused_topic(name, indexes, code)));
+    OffsetFetchResponse::default().with_topics(refused.collect())
+}
+
+pub fn refused_topic(name: TopicName, indexes: Vec<i32>, code: i16) -> OffsetFetchResponseTopics {
+    topic(name, indexes.into_iter().map(|index| partition(index, None).with_error_code(code)))
+}
+
+fn wanted_of(asked: &OffsetFetchRequest) -> Option<Wanted> {
+    let topics = asked.topics.as_ref()?.iter();
+    Some(topics.map(|it| (it.name.clone(), it.partition_indexes.clone())).collect())
 }
 
 /// Without `wanted`, every offset that the group has.
@@ -141,7 +147,7 @@ fn partition(index: i32, committed: Option<&Committed>) -> OffsetFetchResponsePa
         .with_metadata(Some(wire::text(committed.map_or("", |it| &it.metadata))))
 }
 
-fn in_old_layout(topic: OffsetFetchResponseTopics) -> OffsetFetchResponseTopic {
+pub fn in_old_layout(topic: OffsetFetchResponseTopics) -> OffsetFetchResponseTopic {
     let partitions = topic.partitions.into_iter().map(|partition| {
         OffsetFetchResponsePartition::default()
             .with_partition_index(partition.partition_index)

@@ -12,7 +12,8 @@ use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
-use tierlog_protocol::batch::{BatchError, Rules, ValidBatch};
+use tierlog_access::quota::Kind;
+use tierlog_protocol::batch::{BatchError, MAX_DECOMPRESSED_BYTES, Rules, ValidBatch};
 use tierlog_protocol::guard::decode_request;
 use tierlog_protocol::outbox::Outbox;
 use tierlog_protocol::{ErrorCode, Moment, Offset, TopicId};
@@ -21,7 +22,7 @@ use tierlog_storage::{AppendError, Appended, Fault, Log};
 use tokio::time::{Instant, timeout_at};
 
 use super::clearance::Clearance;
-use super::{Call, Hangup, Route, wire};
+use super::{Call, Hangup, Route, guard, wire};
 use crate::broker::Broker;
 use crate::internal;
 use crate::partitions::{Catalog, Hosted};
@@ -35,6 +36,9 @@ const MIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How long one request keeps a thread from other connections, give or take a batch.
 const MAX_TURN: Duration = Duration::from_millis(2);
+
+/// A batch of 1 MiB seldom holds more. Checking it takes a few milliseconds.
+const MAX_DECOMPRESSED_IN_PLACE: usize = 16 << 20;
 
 /// A request whose batches are appended, and whose answer may have to wait for their sync.
 pub struct Producing {
@@ -72,29 +76,45 @@ impl Turn {
 impl Producing {
     /// Appends the request's batches. Returns `None` if the client wants no answer.
     pub async fn begin(call: &Call<'_>, body: Bytes) -> Result<Option<Self>, Hangup> {
+        call.pay_up(&[Kind::Produce]).await;
         call.broker.storage.keep_pace(body.len()).await;
-        let request: ProduceRequest = decode_request(body, call.version)?;
-        let catalog = call.broker.partitions.catalog();
-        let clearance = Clearance::obtain(call, &catalog, &request).await;
+        call.charge(Kind::Produce, body.len() as f64);
+        let mut producing = call.timed(Self::append_all(call, body)).await?;
+        match &mut producing {
+            Some(producing) => producing.response.throttle_time_ms = call.tab.throttle_time_ms(),
+            None => call.broker.metrics.answered(call.route, call.received),
+        }
+        Ok(producing)
+    }
+
+    async fn append_all(call: &Call<'_>, body: Bytes) -> Result<Option<Self>, Hangup> {
+        let mut request: ProduceRequest = decode_request(body, call.version)?;
+        let verdict = guard::screen(call, &mut request);
+        let clearance = Clearance::obtain(call, &call.catalog, &request).await;
         let (mut responses, mut unsettled) =
             (Vec::with_capacity(request.topic_data.len()), Vec::new());
-        let (mut failure, mut turn) = (None, Turn::begin(call, call.received));
+        let mut turn = Turn::begin(call, call.received);
 
         for topic in request.topic_data {
-            let hosted = find_topic(call, &catalog, &topic);
+            let hosted = find_topic(call, &call.catalog, &topic);
             let mut partitions = Vec::with_capacity(topic.partition_data.len());
             for data in &topic.partition_data {
                 let mut answer = PartitionProduceResponse::default().with_index(data.index);
-                match append(call, turn, request.acks, &clearance, hosted, data, &mut answer) {
+                let appending = async {
+                    let (hosted, log) = target(hosted, data.index, request.acks)?;
+                    let batch = prepare(call, data, &hosted.settings, turn.wall).await;
+                    let batch = batch.map_err(|error| blame(&mut answer, &error))?;
+                    let appended = append(call, turn.now, &clearance, log, batch)?;
+                    accept(&mut answer, appended, hosted);
+                    Ok((log, appended.end))
+                };
+                match appending.await {
                     Ok((log, end)) if request.acks == ACKS_ALL && !log.has_committed(end) => {
-                        unsettled.push(Unsettled {
-                            log: log.clone(),
-                            end,
-                            place: (responses.len(), partitions.len()),
-                        });
+                        let place = (responses.len(), partitions.len());
+                        unsettled.push(Unsettled { log: log.clone(), end, place });
                     }
                     Ok(_) => {}
-                    Err(refusal) => refuse(&mut answer, failure.insert(refusal)),
+                    Err(refusal) => refuse(&mut answer, &refusal),
                 }
                 partitions.push(answer);
                 // A few compressed bytes can be much work, so it is time that decides when to yield.
@@ -108,13 +128,14 @@ impl Producing {
             responses.push(answer.with_partition_responses(partitions));
         }
 
+        let response = verdict.complete(ProduceResponse::default().with_responses(responses));
         if request.acks == ACKS_NONE {
-            call.broker.metrics.answered(call.route, call.received);
-            return failure.map_or(Ok(None), |refusal| Err(Hangup::Unacknowledged(refusal)));
+            return first_failure(&response).map_or(Ok(None), |it| Err(Hangup::Unacknowledged(it)));
         }
-        let &Call { route, version, correlation_id, received, .. } = call;
-        let deadline = received + wire::duration(request.timeout_ms).max(MIN_TIMEOUT);
-        let response = ProduceResponse::default().with_responses(responses);
+        let &Call { route, version, correlation_id, .. } = call;
+        let (received, timeout) =
+            (call.received, wire::duration(request.timeout_ms).max(MIN_TIMEOUT));
+        let deadline = turn.began + timeout;
         Ok(Some(Self { route, version, correlation_id, received, deadline, response, unsettled }))
     }
 
@@ -164,59 +185,90 @@ pub fn find_topic<'a>(
     }
 }
 
-/// Appends one partition's batch and fills in its answer. Returns the log and the batch's end.
-fn append<'a>(
-    call: &Call<'_>,
-    turn: Turn,
+fn target(
+    hosted: Result<&Arc<Hosted>, ErrorCode>,
+    partition: i32,
     acks: i16,
-    clearance: &Clearance,
-    hosted: Result<&'a Arc<Hosted>, ErrorCode>,
-    data: &PartitionProduceData,
-    answer: &mut PartitionProduceResponse,
-) -> Result<(&'a Arc<Log>, Offset), Refusal> {
+) -> Result<(&Hosted, &Arc<Log>), Refusal> {
     let hosted = hosted?;
-    let log = hosted.led(data.index)?;
+    let log = hosted.led(partition)?;
     if !(ACKS_ALL..=1).contains(&acks) {
         return Err(ErrorCode::InvalidRequiredAcks.into());
     }
-    internal::require_users_own(&hosted.topic.name)?;
-
-    let records = data.records.clone().unwrap_or_default();
-    let checked = prepare(&records, &hosted.settings, call.version, turn.wall);
-    let batch = checked.map_err(|error| blame(answer, &error))?;
-
-    let appended = if batch.header().is_transactional() {
-        let ticket = clearance.ticket(log, batch.header())?;
-        log.append_transactional(turn.now, batch, ticket)
-    } else {
-        log.append(turn.now, batch)
-    };
-    let appended = appended.inspect_err(|error| {
-        if let AppendError::Fault(fault) = error {
-            call.broker.metrics.report_fault(fault);
-        }
-    });
-    let Appended { base, end, max_timestamp, log_start } = appended?;
-    (answer.base_offset, answer.log_start_offset) = (base.get(), log_start.get());
-    if hosted.settings.log_append_time {
-        answer.log_append_time_ms = max_timestamp.millis();
-    }
-    call.broker.metrics.produced_bytes.inc_by(records.len() as u64);
-    Ok((log, end))
+    internal::require_users_own(&hosted.topic.name).map(|()| (&**hosted, log))
 }
 
-/// The batch as the topic stores it.
-fn prepare(
-    records: &Bytes,
+/// The batch as the topic stores it. One that is much work waits for a turn on another thread.
+async fn prepare(
+    call: &Call<'_>,
+    data: &PartitionProduceData,
     topic: &TopicSettings,
-    version: i16,
     now: Moment,
 ) -> Result<ValidBatch, BatchError> {
-    let batch = ValidBatch::check(records, &rules(topic, version, now))?;
-    match topic.compression {
-        Some(codec) => batch.recompress(codec, topic.max_message_bytes),
-        None => Ok(batch),
+    let (records, rules) =
+        (data.records.clone().unwrap_or_default(), rules(topic, call.version, now));
+    let is_kept =
+        |batch: &ValidBatch| topic.compression.is_none_or(|it| batch.header().codec() == Ok(it));
+    let checked = match ValidBatch::check(&records, &rules) {
+        Ok(batch) if is_kept(&batch) => return Ok(batch),
+        Ok(batch) => Some(batch),
+        Err(BatchError::TooLargeDecompressed) => None,
+        Err(error) => return Err(error),
+    };
+    let codec = topic.compression;
+    let work = move || {
+        let (began, rules) =
+            (Instant::now(), Rules { max_decompressed_bytes: MAX_DECOMPRESSED_BYTES, ..rules });
+        let batch = checked.map_or_else(|| ValidBatch::check(&records, &rules), Ok);
+        let batch = match codec {
+            Some(codec) => batch.and_then(|batch| batch.recompress(codec, rules.max_bytes)),
+            None => batch,
+        };
+        (batch, began.elapsed())
+    };
+    let done = call.broker.codecs.run(work).await;
+    let (batch, busy) = done.map_err(|error| BatchError::Compression(error.to_string()))?;
+    call.charge_time(busy);
+    batch
+}
+
+fn append(
+    call: &Call<'_>,
+    now: Moment,
+    clearance: &Clearance,
+    log: &Arc<Log>,
+    batch: ValidBatch,
+) -> Result<Appended, Refusal> {
+    let size = batch.header().size();
+    let room = call.broker.access.caps.claim(log.id().topic, size);
+    // A retry must be told where its batch is, or its producer would take that for lost.
+    room.or_else(|refusal| log.has_appended(batch.header()).then_some(()).ok_or(refusal))?;
+    let appended = if batch.header().is_transactional() {
+        let ticket = clearance.ticket(log, batch.header())?;
+        log.append_transactional(now, batch, ticket)
+    } else {
+        log.append(now, batch)
+    };
+    match &appended {
+        Ok(_) => call.broker.metrics.produced_bytes.inc_by(size as u64),
+        Err(AppendError::Fault(fault)) => call.broker.metrics.report_fault(fault),
+        Err(_) => {}
     }
+    Ok(appended?)
+}
+
+fn accept(answer: &mut PartitionProduceResponse, appended: Appended, hosted: &Hosted) {
+    (answer.base_offset, answer.log_start_offset) = (appended.base.get(), appended.log_start.get());
+    if hosted.settings.log_append_time {
+        answer.log_append_time_ms = appended.max_timestamp.millis();
+    }
+}
+
+fn first_failure(response: &ProduceResponse) -> Option<Refusal> {
+    response.responses.iter().flat_map(|topic| &topic.partition_responses).find_map(|answer| {
+        let message = answer.error_message.as_ref().map(ToString::to_string);
+        ErrorCode::try_from_code(answer.error_code).map(|code| Refusal { code, message })
+    })
 }
 
 fn rules(topic: &TopicSettings, version: i16, now: Moment) -> Rules {
@@ -224,6 +276,7 @@ fn rules(topic: &TopicSettings, version: i16, now: Moment) -> Rules {
     let latest = topic.timestamp_after_max.map_or(Moment::MAX, |limit| now + limit);
     Rules {
         max_bytes: topic.max_message_bytes,
+        max_decompressed_bytes: MAX_DECOMPRESSED_IN_PLACE,
         zstd_allowed: version >= 7,
         keys_required: topic.compacts,
         timestamps: earliest..=latest,

@@ -9,6 +9,8 @@ use kafka_protocol::protocol::{HeaderVersion, Request};
 use tierlog_protocol::guard::decode_request;
 use tierlog_protocol::outbox::Outbox;
 
+use super::guard::Verdict;
+use super::throttle::Throttled;
 use super::*;
 
 type Answer = for<'a> fn(&'a Call<'a>, Bytes, &'a mut Outbox) -> BoxFuture<'a, Result<(), Hangup>>;
@@ -22,6 +24,8 @@ pub enum Flow {
     Serial(Answer),
     /// It runs alone, may wait for long, and is dropped if the client leaves.
     Parked(Answer),
+    /// It is part of a login, which the connection's [`Session`] answers.
+    Login,
 }
 
 pub struct Route {
@@ -56,12 +60,24 @@ impl Route {
     }
 }
 
-/// A route to `module::handle`. `shared` picks out the response's bytes that are not to be copied.
+/// A route to `module::handle`, or to another of its functions, behind the request's guard. `shared`
+/// picks out the response's bytes that are not to be copied.
 macro_rules! route {
     ($request:ty, $module:ident, $flow:ident $(, $shared:path)?) => {
-        Route::of::<$request>(stringify!($module), Flow::$flow(|call, body, outbox| {
+        route!($request, stringify!($module) => $module::handle, $flow $(, $shared)?)
+    };
+    ($request:ty, $name:expr => $handle:path, $flow:ident $(, $shared:path)?) => {
+        Route::of::<$request>($name, Flow::$flow(|call, body, outbox| {
             Box::pin(async move {
-                let response = $module::handle(call, decode_request(body, call.version)?).await;
+                let answering = call.timed(async {
+                    let mut request: $request = decode_request(body, call.version)?;
+                    Ok::<_, Hangup>(match guard::screen(call, &mut request) {
+                        Verdict::Refuse(response) => response,
+                        verdict => verdict.complete($handle(call, request).await),
+                    })
+                });
+                let mut response = answering.await?;
+                response.tell_wait(call.tab.throttle_time_ms());
                 let shared: &[&[Bytes]] = &[$(&$shared(&response),)? &[]];
                 Ok(outbox.push(call.correlation_id, &response, call.version, shared[0])?)
             })
@@ -84,6 +100,7 @@ pub static ROUTES: &[Route] = &[
     route!(SyncGroupRequest, sync_group, Parked),
     route!(DescribeGroupsRequest, describe_groups, Serial),
     route!(ListGroupsRequest, list_groups, Serial),
+    Route::of::<SaslHandshakeRequest>("sasl_handshake", Flow::Login),
     route!(ApiVersionsRequest, api_versions, Serial),
     route!(CreateTopicsRequest, create_topics, Serial),
     route!(DeleteTopicsRequest, delete_topics, Serial),
@@ -95,9 +112,13 @@ pub static ROUTES: &[Route] = &[
     route!(EndTxnRequest, end_txn, Serial),
     route!(WriteTxnMarkersRequest, write_txn_markers, Serial),
     route!(TxnOffsetCommitRequest, txn_offset_commit, Serial),
+    route!(DescribeAclsRequest, "describe_acls" => acls::describe, Serial),
+    route!(CreateAclsRequest, "create_acls" => acls::create, Serial),
+    route!(DeleteAclsRequest, "delete_acls" => acls::delete, Serial),
     route!(DescribeConfigsRequest, describe_configs, Serial),
     route!(AlterConfigsRequest, alter_configs, Serial),
     route!(DescribeLogDirsRequest, describe_log_dirs, Serial),
+    Route::of::<SaslAuthenticateRequest>("sasl_authenticate", Flow::Login),
     route!(CreatePartitionsRequest, create_partitions, Serial),
     route!(DeleteGroupsRequest, delete_groups, Serial),
     route!(ElectLeadersRequest, elect_leaders, Serial),
@@ -105,6 +126,10 @@ pub static ROUTES: &[Route] = &[
     route!(AlterPartitionReassignmentsRequest, alter_partition_reassignments, Serial),
     route!(ListPartitionReassignmentsRequest, list_partition_reassignments, Serial),
     route!(OffsetDeleteRequest, offset_delete, Serial),
+    route!(DescribeClientQuotasRequest, "describe_client_quotas" => client_quotas::describe, Serial),
+    route!(AlterClientQuotasRequest, "alter_client_quotas" => client_quotas::alter, Serial),
+    route!(DescribeUserScramCredentialsRequest, "describe_user_scram_credentials" => user_scram_credentials::describe, Serial),
+    route!(AlterUserScramCredentialsRequest, "alter_user_scram_credentials" => user_scram_credentials::alter, Serial),
     route!(UpdateFeaturesRequest, update_features, Serial),
     route!(DescribeClusterRequest, describe_cluster, Serial),
     route!(DescribeProducersRequest, describe_producers, Serial),

@@ -2,8 +2,11 @@
 //!
 //! Every change passes through here, so no request can alter a topic unseen.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tierlog_access::quota::{Entity, Kind};
 use tierlog_billing::Account;
 use tierlog_billing::terms::{Calendar, Changed, Claim};
 use tierlog_settings::{Overrides, Settings, TopicSettings};
@@ -48,6 +51,7 @@ pub fn consequences(
     for name in writes.iter().filter_map(Image::topic_written) {
         review.topic(before.topic(name).map(|it| &**it), after.topic(name).map(|it| &**it));
     }
+    review.capacity(&after);
     let defaults = review.defaults()?;
     let writes = super::writes(before, review.calendar.now, Some(who), review.changed);
     Ok(writes.into_iter().chain(defaults).collect())
@@ -97,6 +101,21 @@ impl Review<'_> {
         }
         if old.overrides.get(ACCOUNT_KEY) != new.overrides.get(ACCOUNT_KEY) {
             self.claim(new, false);
+        }
+    }
+
+    /// An account pays for the produce quotas that name its users.
+    fn capacity(&mut self, after: &Image) {
+        let (quotas, terms) = (&after.access.quotas, &after.terms);
+        if Arc::ptr_eq(quotas, &self.before.access.quotas) && Arc::ptr_eq(terms, &self.before.terms)
+        {
+            return;
+        }
+        let rate =
+            |user: &String| Some(*quotas.of(&Entity::user(user))?.get(&Kind::Produce)? as u64);
+        for (account, subscription) in terms.accounts() {
+            let rate = subscription.users.iter().filter_map(rate).fold(0, u64::saturating_add);
+            self.changed.edits.extend(terms.note_capacity(account, rate, self.calendar));
         }
     }
 

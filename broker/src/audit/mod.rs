@@ -4,6 +4,7 @@
 //! afterwards. So a crash can repeat it, with the same id, but cannot lose it.
 
 mod changes;
+mod refusals;
 mod search;
 
 use std::sync::Arc;
@@ -11,6 +12,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tierlog_access::Principal;
+use tierlog_access::sasl::Refused;
 use tierlog_billing::terms::Changed;
 use tierlog_billing::text::time;
 use tierlog_protocol::Moment;
@@ -22,12 +25,14 @@ use crate::internal::AUDIT;
 use crate::metadata::{Document, Image, Write};
 use crate::own_records::{Appender, Envelope};
 pub use changes::consequences;
+use refusals::Refusals;
 pub use search::{Search, search};
 
 const NOTICES_AT_ONCE: usize = 100;
 const MAX_CLIENT_CHARS: usize = 256;
 /// Notices that come in a burst are moved together.
 const PAUSE: Duration = Duration::from_millis(100);
+const REFUSAL_INTERVAL: Duration = Duration::from_secs(2);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
 
 /// Who asked for something.
@@ -45,10 +50,10 @@ impl Actor {
         Self { principal: "Broker".into(), address: None, client: None }
     }
 
-    pub fn client(address: std::net::SocketAddr, name: &[u8]) -> Self {
+    pub fn client(principal: &Principal, address: std::net::SocketAddr, name: &[u8]) -> Self {
         let client = String::from_utf8_lossy(name).chars().take(MAX_CLIENT_CHARS).collect();
         Self {
-            principal: "User:ANONYMOUS".into(),
+            principal: principal.to_string(),
             address: Some(address.to_string()),
             client: Some(client),
         }
@@ -80,15 +85,25 @@ impl Event {
 
 /// What commits a change to the terms, with its notice.
 pub fn writes(image: &Image, now: Moment, who: Option<&Actor>, changed: Changed) -> Vec<Write> {
-    let events: Vec<_> = changed.events.into_iter().map(|it| Event::new(now, who, it)).collect();
-    let notice =
-        events.first().map(|it| image.write_document(Document::Notice(&it.id), Some(&events)));
+    let notice = notice(image, now, who, changed.events);
     changed.edits.into_iter().map(|edit| image.write_term(edit)).chain(notice).collect()
+}
+
+/// What commits `events`, each a type, a subject and details.
+pub fn notice(
+    image: &Image,
+    now: Moment,
+    who: Option<&Actor>,
+    events: Vec<(&str, String, Value)>,
+) -> Option<Write> {
+    let events: Vec<_> = events.into_iter().map(|it| Event::new(now, who, it)).collect();
+    events.first().map(|it| image.write_document(Document::Notice(&it.id), Some(&events)))
 }
 
 #[derive(Debug, Default)]
 pub struct Audit {
     moving: Mutex<()>,
+    refusals: parking_lot::Mutex<Refusals>,
 }
 
 impl Audit {
@@ -99,14 +114,25 @@ impl Audit {
             if let Err(error) = Self::move_notices(&broker).await {
                 tracing::error!("cannot write the audit topic, and will try again: {error:#}");
                 tokio::time::sleep(RETRY_DELAY).await;
-            } else if changes.changed().await.is_err() {
+            } else if let Ok(Err(_)) =
+                tokio::time::timeout(REFUSAL_INTERVAL, changes.changed()).await
+            {
                 return;
             }
             tokio::time::sleep(PAUSE).await;
         }
     }
 
-    /// Returns once every notice so far is in the topic.
+    /// The event reaches the topic within seconds, unless the broker crashes first.
+    pub fn refuse_login(broker: &Broker, who: &Actor, mechanism: &str, refused: &Refused) {
+        broker.metrics.refused_logins.inc();
+        if broker.audit.refusals.lock().note(broker.storage.time().now(), who, mechanism, refused) {
+            let (client, user) = (who.address.as_deref(), refused.user.as_deref());
+            tracing::info!(client, mechanism, ?user, "refused a login: {refused}");
+        }
+    }
+
+    /// Returns once every notice and refusal so far is in the topic.
     pub async fn move_notices(broker: &Broker) -> anyhow::Result<()> {
         let _turn = broker.audit.moving.lock().await;
         let image = broker.metadata.image();
@@ -120,6 +146,10 @@ impl Audit {
             Self::append(broker, &events).await?;
             let forget = |id| image.write_document(Document::Notice(id), None::<&()>);
             broker.metadata.commit_each(ids.iter().copied().map(forget).collect()).await?;
+        }
+        let refusals = broker.audit.refusals.lock().take(broker.storage.time().now());
+        if !refusals.is_empty() {
+            Self::append(broker, &refusals).await?;
         }
         Ok(())
     }

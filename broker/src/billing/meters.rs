@@ -41,13 +41,13 @@ impl Subject {
         period: Period,
     ) -> impl Iterator<Item = Row> + use<> {
         let blank = Row::blank(node, period.start, length);
-        match self {
+        let (of_accounts, own) = match self {
             Self::Partition { id, topic } => {
-                blank.about(*id, topic.clone(), self.owner(terms, period.start))
+                (Vec::new(), blank.about(*id, topic.clone(), self.owner(terms, period.start)))
             }
-            Self::Broker(_) => blank,
-        }
-        .fill(period)
+            Self::Broker(_) => (blank.of_accounts(terms), blank),
+        };
+        of_accounts.into_iter().chain(own.fill(period))
     }
 }
 

@@ -24,27 +24,39 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show each account's plan, budget, prefixes and topics
+    /// Show each account's plan, budget, prefixes, topics, users and cap
     List,
     /// Make an account, or change one; what is left out stays as it is
-    Set {
-        account: String,
-        /// A plan's name, or `none` to end its invoices
-        #[arg(long)]
-        plan: Option<String>,
-        /// Give it the topics whose names begin so; may be repeated
-        #[arg(long)]
-        prefix: Vec<String>,
-        /// May be repeated
-        #[arg(long, value_name = "PREFIX")]
-        remove_prefix: Vec<String>,
-        /// Warn when the month's forecast is above this amount, or `none`
-        #[arg(long, value_name = "AMOUNT")]
-        budget: Option<String>,
-        /// When the plan and the prefixes take effect [default: as soon as can be]
-        #[arg(long, value_name = "TIME")]
-        from: Option<String>,
-    },
+    Set(Box<Change>),
+}
+
+#[derive(clap::Args)]
+struct Change {
+    account: String,
+    /// A plan's name, or `none` to end its invoices
+    #[arg(long)]
+    plan: Option<String>,
+    /// Give it the topics whose names begin so; may be repeated
+    #[arg(long)]
+    prefix: Vec<String>,
+    /// May be repeated
+    #[arg(long, value_name = "PREFIX")]
+    remove_prefix: Vec<String>,
+    /// Warn when the month's forecast is above this amount, or `none`
+    #[arg(long, value_name = "AMOUNT")]
+    budget: Option<String>,
+    /// Let this user see its usage and invoices, and bill its produce quota here; may be repeated
+    #[arg(long)]
+    user: Vec<String>,
+    /// May be repeated
+    #[arg(long, value_name = "USER")]
+    remove_user: Vec<String>,
+    /// Refuse records while its topics retain this much, such as 100GiB, or `none`
+    #[arg(long, value_name = "SIZE")]
+    max_retained: Option<String>,
+    /// When the plan and the prefixes take effect [default: as soon as can be]
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
 }
 
 const COLUMNS: &[Column<AccountView>] = &[
@@ -59,6 +71,8 @@ const COLUMNS: &[Column<AccountView>] = &[
     ("budget", |it| optional(it.budget)),
     ("prefixes", |it| it.prefixes.join(" ")),
     ("topics", |it| it.topics.len().to_string()),
+    ("users", |it| it.users.join(" ")),
+    ("max_retained_bytes", |it| optional(it.max_retained_bytes)),
 ];
 
 pub fn run(Arguments { action, format, place }: Arguments) -> Result<()> {
@@ -67,13 +81,27 @@ pub fn run(Arguments { action, format, place }: Arguments) -> Result<()> {
         Action::List => {
             output::list(format, COLUMNS, &client.call::<Vec<_>>(Method::GET, "/v1/accounts", &())?)
         }
-        Action::Set { account, plan, prefix, remove_prefix, budget, from } => {
+        Action::Set(change) => {
+            let Change {
+                account,
+                plan,
+                prefix,
+                remove_prefix,
+                budget,
+                user,
+                remove_user,
+                max_retained,
+                from,
+            } = *change;
             let request = AccountRequest {
                 account,
                 plan,
                 budget,
                 add_prefixes: prefix,
                 remove_prefixes: remove_prefix,
+                add_users: user.iter().map(|it| super::user::name(it)).collect(),
+                remove_users: remove_user.iter().map(|it| super::user::name(it)).collect(),
+                max_retained,
                 from,
             };
             output::one(

@@ -19,6 +19,7 @@ use tokio::runtime::Runtime;
 use tower::ServiceExt;
 
 use super::Misuse;
+use super::credentials::Credentials;
 use super::output::Format;
 use crate::billing::Archive;
 use crate::http::{ErrorBody, client_for, over_bucket};
@@ -31,6 +32,8 @@ pub struct Address {
     /// The broker's HTTP address
     #[arg(long, global = true, env = "TIERLOG_URL", default_value = "http://127.0.0.1:9644", value_parser = parse_url)]
     url: Url,
+    #[command(flatten)]
+    credentials: Credentials,
 }
 
 /// The flags of a command that needs a running broker.
@@ -74,8 +77,16 @@ impl Flags {
 
 impl Place {
     pub fn connect(self, format: Format) -> Result<Client> {
-        let (url, runtime) = (self.address.url, Runtime::new()?);
-        let http = client_for(&url).connect_timeout(CONNECT_PATIENCE).build()?;
+        let (Address { url, credentials }, runtime) = (self.address, Runtime::new()?);
+        // Errors repeat the URL.
+        if url.password().is_some() {
+            return Err(Misuse(
+                "--url cannot hold a password: give --login and $TIERLOG_PASSWORD".into(),
+            )
+            .into());
+        }
+        let http =
+            credentials.equip(client_for(&url))?.connect_timeout(CONNECT_PATIENCE).build()?;
         let archive = self.bucket.map(|bucket| runtime.block_on(open(&bucket))).transpose()?;
         Ok(Client { format, url, http, archive, runtime })
     }
@@ -156,6 +167,9 @@ impl Client {
         match serde_json::from_slice(&whole(response).await?) {
             Ok(ErrorBody { error }) if status == StatusCode::BAD_REQUEST => {
                 Err(Misuse(error).into())
+            }
+            Ok(ErrorBody { error }) if status == StatusCode::UNAUTHORIZED => {
+                bail!("{error}; give --login and $TIERLOG_PASSWORD, or $TIERLOG_TOKEN")
             }
             Ok(ErrorBody { error }) => bail!(error),
             Err(_) => bail!("{} answered {status}", self.url),

@@ -1,17 +1,21 @@
 //! The command line. It exits with 0 on success, 1 on failure and 2 on misuse.
 
 mod account;
+mod acl;
 mod audit;
 mod bench;
 mod client;
 mod clock;
 mod cost;
+mod credentials;
 mod invoice;
 mod output;
 mod plan;
+mod quota;
 mod serve;
 mod tier;
 mod usage;
+mod user;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -32,7 +36,7 @@ enum Command {
     Serve(serve::Arguments),
     /// Show, explain, export or verify what topics retained, received and served
     Usage(usage::Arguments),
-    /// Say which topics an account owns, and give it a plan and a budget
+    /// Give an account its topics, users, plan, budget and cap
     Account(account::Arguments),
     /// Apply or list the plans that price usage
     Plan(plan::Arguments),
@@ -40,6 +44,12 @@ enum Command {
     Invoice(invoice::Arguments),
     /// Simulate what a workload would cost, compare choices, and ask what if
     Cost(cost::Arguments),
+    /// List users, make or delete one, or set its password
+    User(user::Arguments),
+    /// Allow or deny users what they may do to topics, groups and the cluster
+    Acl(acl::Arguments),
+    /// Limit how fast a user or a client id may write, read and create topics
+    Quota(quota::Arguments),
     /// Show who changed what, and which records were removed
     Audit(audit::Arguments),
     /// Look at, flush, verify or sweep what is in the bucket
@@ -63,6 +73,9 @@ pub fn main() -> ExitCode {
         Command::Plan(arguments) => plan::run(arguments),
         Command::Invoice(arguments) => invoice::run(arguments),
         Command::Cost(arguments) => cost::run(arguments),
+        Command::User(arguments) => user::run(arguments),
+        Command::Acl(arguments) => acl::run(arguments),
+        Command::Quota(arguments) => quota::run(arguments),
         Command::Audit(arguments) => audit::run(arguments),
         Command::Tier(arguments) => tier::run(arguments),
         Command::Clock(arguments) => clock::run(arguments),

@@ -19,10 +19,12 @@ pub fn start(
     catalog: &Catalog,
 ) -> Coordinator<Groups> {
     let consumer = &settings.consumer_groups;
+    let shards = catalog.image.topic(CONSUMER_OFFSETS).map_or(1, |topic| topic.partitions.len());
     let config = GroupConfig {
         session_timeouts: settings.group_min_session_timeout..=settings.group_max_session_timeout,
         initial_rebalance_delay: settings.group_initial_rebalance_delay,
         max_size: settings.group_max_size,
+        max_groups: settings.max_groups.div_ceil(shards),
         max_offset_metadata: settings.offset_metadata_max_bytes,
         offsets_retention: settings.offsets_retention,
         retention_check_interval: settings.offsets_retention_check_interval,

@@ -2,11 +2,11 @@
 
 use axum::Json;
 use serde::{Deserialize, Serialize};
-use tierlog_billing::{Event as CloudEvent, Invalid, invalid};
+use tierlog_billing::{Account, Event as CloudEvent, Invalid, invalid};
 use tierlog_protocol::Moment;
 
 use super::extract::{self, Open, moment};
-use super::{Answer, Parameters};
+use super::{Answer, Caller, Parameters};
 use crate::audit::{self, Audit, Event, Search};
 use crate::billing::{BillingError, Ledger};
 
@@ -67,19 +67,37 @@ impl AuditParameters {
 
 pub(super) async fn search(
     Open(books, broker): Open,
+    caller: Caller,
     Parameters(parameters): Parameters<AuditParameters>,
 ) -> Answer<Vec<Structured>> {
-    let search = parameters.search()?;
-    if let Some(broker) = broker {
+    let mut search = parameters.search()?;
+    search.account = caller.account(search.account)?;
+    // A tenant can wait the few seconds that this saves, and must not cause syncs at will.
+    if let Some(broker) = broker.filter(|_| caller.confined_to().is_none()) {
         let catching_up = async move {
             Ledger::keep(&broker).await;
             Audit::move_notices(&broker)
                 .await
-                .map_err(|it| BillingError::Unavailable(it.to_string()))
+                .map_err(|it| BillingError::Unavailable(it.to_string()).into())
         };
         super::to_the_end(catching_up).await?;
     }
     let source = CloudEvent::source(books.cluster.id);
-    let structured = |event| Structured { specversion: "1.0", source: source.clone(), event };
+    let structured = |mut event: Event| {
+        if let Some(own) = caller.confined_to() {
+            hide_other_accounts(&mut event, own);
+        }
+        Structured { specversion: "1.0", source: source.clone(), event }
+    };
     Ok(Json(audit::search(&books.audit, &search).await?.into_iter().map(structured).collect()))
+}
+
+/// A topic that changes hands is in the events of both accounts.
+fn hide_other_accounts(event: &mut Event, own: &Account) {
+    for side in ["account", "from", "to"].into_iter().filter(|_| event.kind == "ownership.changed")
+    {
+        if let Some(name) = event.data.get_mut(side).filter(|name| *name != own.as_str()) {
+            name.take();
+        }
+    }
 }

@@ -1,11 +1,11 @@
 //! What handlers take from a request. Each is refused in the shape of every other error.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Query, Request};
+use axum::extract::{FromRequest, FromRequestParts, Query, Request};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use tierlog_billing::text::time;
@@ -13,11 +13,11 @@ use tierlog_billing::{Account, Invalid};
 use tierlog_protocol::Moment;
 
 use super::{Failure, Source};
-use crate::audit::Actor;
 use crate::billing::Books;
 use crate::broker::Broker;
 
 pub const MAX_BODY_BYTES: usize = tierlog_billing::plan::MAX_FILE_BYTES;
+const BODY_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The broker, once it serves.
 pub(super) struct Ready(pub Arc<Broker>);
@@ -51,18 +51,6 @@ impl FromRequestParts<Source> for Open {
     }
 }
 
-pub(super) struct Who(pub Actor);
-
-impl FromRequestParts<Source> for Who {
-    type Rejection = Failure;
-
-    async fn from_request_parts(parts: &mut Parts, _: &Source) -> Result<Self, Failure> {
-        let agent = parts.headers.get(header::USER_AGENT).map_or(&[][..], |it| it.as_bytes());
-        let address = parts.extensions.get::<ConnectInfo<SocketAddr>>();
-        Ok(Self(address.map_or_else(Actor::broker, |address| Actor::client(address.0, agent))))
-    }
-}
-
 /// The query string.
 pub(super) struct Parameters<T>(pub T);
 
@@ -89,7 +77,10 @@ impl FromRequest<Source> for Body {
     type Rejection = Failure;
 
     async fn from_request(request: Request, source: &Source) -> Result<Self, Failure> {
-        Bytes::from_request(request, source).await.map(Self).map_err(|it| match it.status() {
+        let read = tokio::time::timeout(BODY_PATIENCE, Bytes::from_request(request, source)).await;
+        let late =
+            |_| Failure(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into());
+        read.map_err(late)?.map(Self).map_err(|it| match it.status() {
             status @ StatusCode::PAYLOAD_TOO_LARGE => {
                 Failure(status, format!("the body has over {MAX_BODY_BYTES} bytes"))
             }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use tierlog_billing::invoice::{Adjustment, Bill, Status};
 use tierlog_billing::{Margin, Month, Plan, Sheet, invalid};
 
-use super::extract::{self, Body, Open, Who, parameter};
-use super::{Answer, Failure, Parameters, Ready, to_the_end};
+use super::extract::{self, Body, Open, parameter};
+use super::{Answer, Caller, Failure, Parameters, Ready, to_the_end};
 use crate::billing::{BillingError, Office};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -38,8 +38,9 @@ impl BillParameters {
         if self.forecast == Some(true) { Status::Forecast } else { Status::Preview }
     }
 
-    fn answer(&self, mut bill: Bill) -> Result<Response, Failure> {
-        if let Some(account) = extract::account(&self.account)? {
+    fn answer(&self, caller: &Caller, bill: Bill) -> Result<Response, Failure> {
+        let mut bill = as_seen_by(caller, bill);
+        if let Some(account) = caller.account(extract::account(&self.account)?)? {
             bill.invoices.retain(|invoice| invoice.account == account);
             bill.unpriced.retain(|unpriced| *unpriced == account);
             if bill.invoices.is_empty() && bill.unpriced.is_empty() {
@@ -57,26 +58,39 @@ impl BillParameters {
     }
 }
 
-pub(super) async fn list(Open(books, _): Open) -> Answer<Vec<Bill>> {
-    Ok(Json(books.closed_months().await?))
+/// Leaves out what tells a tenant of the others. Its own invoice has a seal of its own.
+fn as_seen_by(caller: &Caller, mut bill: Bill) -> Bill {
+    if let Some(own) = caller.confined_to() {
+        bill.invoices.retain(|invoice| invoice.account == *own);
+        bill.unpriced.retain(|unpriced| unpriced == own);
+        bill.seal = None;
+    }
+    bill
+}
+
+pub(super) async fn list(Open(books, _): Open, caller: Caller) -> Answer<Vec<Bill>> {
+    Ok(Json(books.closed_months().await?.into_iter().map(|it| as_seen_by(&caller, it)).collect()))
 }
 
 pub(super) async fn show(
     Open(books, _): Open,
+    caller: Caller,
     Path(month): Path<String>,
     Parameters(parameters): Parameters<BillParameters>,
 ) -> Result<Response, Failure> {
-    parameters.answer(books.bill(Month::parse(&month, books.now)?, parameters.status()).await?)
+    parameters
+        .answer(&caller, books.bill(Month::parse(&month, books.now)?, parameters.status()).await?)
 }
 
 pub(super) async fn try_plan(
     Open(books, _): Open,
+    caller: Caller,
     Path(month): Path<String>,
     Parameters(parameters): Parameters<BillParameters>,
     Body(file): Body,
 ) -> Result<Response, Failure> {
     let (month, (plan, _)) = (Month::parse(&month, books.now)?, Plan::parse(&file)?);
-    parameters.answer(books.try_plan(month, plan, parameters.status()).await?)
+    parameters.answer(&caller, books.try_plan(month, plan, parameters.status()).await?)
 }
 
 pub(super) async fn margin(
@@ -96,17 +110,21 @@ pub(super) async fn margin(
 
 pub(super) async fn close(
     Ready(broker): Ready,
-    Who(who): Who,
+    Caller { actor: who, .. }: Caller,
     Path(month): Path<String>,
     Parameters(CloseParameters { allow_unpriced }): Parameters<CloseParameters>,
 ) -> Answer<Bill> {
     let month = Month::parse(&month, broker.storage.time().now())?;
     let closing =
-        async move { Office::close(&broker, &who, month, allow_unpriced == Some(true)).await };
+        async move { Ok(Office::close(&broker, &who, month, allow_unpriced == Some(true)).await?) };
     Ok(Json(to_the_end(closing).await?))
 }
 
-pub(super) async fn adjust(Ready(broker): Ready, Who(who): Who, body: Body) -> Answer<Adjustment> {
+pub(super) async fn adjust(
+    Ready(broker): Ready,
+    Caller { actor: who, .. }: Caller,
+    body: Body,
+) -> Answer<Adjustment> {
     let asked = body.json()?;
-    Ok(Json(to_the_end(async move { Office::adjust(&broker, &who, &asked).await }).await?))
+    Ok(Json(to_the_end(async move { Ok(Office::adjust(&broker, &who, &asked).await?) }).await?))
 }

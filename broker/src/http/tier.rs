@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tierlog_protocol::Offset;
 use tierlog_settings::parse_duration;
 
-use super::{Answer, Failure, Parameters, Ready};
+use super::{Answer, Caller, Failure, Parameters, Ready};
 use crate::tiering::{self, Flushed, PartitionStatus, Selection, Swept, TierError, Verified};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -38,9 +38,18 @@ impl From<TierError> for Failure {
 
 pub(super) async fn status(
     Ready(broker): Ready,
+    caller: Caller,
     Parameters(selection): Parameters<Selection>,
 ) -> Answer<Vec<PartitionStatus>> {
-    Ok(Json(tiering::status(&broker, &selection)?))
+    if let Some(topic) = selection.topic.as_ref().filter(|topic| !caller.sees(&broker, topic)) {
+        return Err(Failure(
+            StatusCode::FORBIDDEN,
+            format!("you need Describe on the topic {topic:?}"),
+        ));
+    }
+    let mut partitions = tiering::status(&broker, &selection)?;
+    partitions.retain(|partition| caller.sees(&broker, &partition.topic));
+    Ok(Json(partitions))
 }
 
 pub(super) async fn flush(

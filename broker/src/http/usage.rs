@@ -12,7 +12,7 @@ use tierlog_protocol::Moment;
 use tierlog_settings::parse_duration;
 
 use super::extract::{self, Open, moment, parameter};
-use super::{Answer, Failure, Parameters};
+use super::{Answer, Caller, Failure, Parameters};
 use crate::billing::{Delivery, ExportFormat, Ledger, Query, Verified};
 
 /// The header in which an export says how far it goes.
@@ -64,6 +64,12 @@ impl UsageParameters {
         self.by.as_deref().unwrap_or("topic").parse()
     }
 
+    fn query_of(&self, caller: &Caller) -> Result<Query, Failure> {
+        let mut query = self.query()?;
+        query.filter.account = caller.account(query.filter.account)?;
+        Ok(query)
+    }
+
     /// Refuses those that would be ignored.
     fn refuse(&self, foreign: &[&str]) -> Result<(), Invalid> {
         let given = serde_json::json!(self);
@@ -76,13 +82,15 @@ impl UsageParameters {
 
 pub(super) async fn report(
     Open(books, _): Open,
+    caller: Caller,
     Parameters(parameters): Parameters<UsageParameters>,
 ) -> Answer<Vec<UsageRow>> {
     parameters.refuse(&["at", "partition", "format"])?;
-    Ok(Json(books.report(parameters.query()?, parameters.grouping()?).await?))
+    Ok(Json(books.report(parameters.query_of(&caller)?, parameters.grouping()?).await?))
 }
 
-pub(super) async fn status(Open(books, broker): Open) -> Answer<LedgerStatus> {
+pub(super) async fn status(Open(books, broker): Open, caller: Caller) -> Answer<LedgerStatus> {
+    let broker = broker.filter(|_| caller.confined_to().is_none());
     Ok(Json(LedgerStatus {
         period_ms: books.cluster.meter_period.as_millis() as u64,
         complete_through: books.complete_through().await?,
@@ -92,17 +100,19 @@ pub(super) async fn status(Open(books, broker): Open) -> Answer<LedgerStatus> {
 
 pub(super) async fn explain(
     Open(books, _): Open,
+    caller: Caller,
     Parameters(parameters): Parameters<UsageParameters>,
 ) -> Answer<Vec<Explained>> {
     parameters.refuse(&["from", "to", "by", "account", "internal", "format"])?;
     if parameters.topic.is_none() {
         invalid!("topic is missing");
     }
-    Ok(Json(books.explain(parameters.query()?, parameters.partition).await?))
+    Ok(Json(books.explain(parameters.query_of(&caller)?, parameters.partition).await?))
 }
 
 pub(super) async fn export(
     Open(books, _): Open,
+    caller: Caller,
     Parameters(parameters): Parameters<UsageParameters>,
 ) -> Result<Response, Failure> {
     parameters.refuse(&["at", "by", "partition"])?;
@@ -110,7 +120,7 @@ pub(super) async fn export(
     let format =
         parameter("format", &parameters.format, "csv, jsonl, cloudevents or focus", parse)?;
     let format = format.unwrap_or_default();
-    let (complete_through, chunks) = books.export(parameters.query()?, format).await?;
+    let (complete_through, chunks) = books.export(parameters.query_of(&caller)?, format).await?;
     let mark = complete_through.map(|through| [(COMPLETE_THROUGH, time::format(through))]);
     Ok(([(header::CONTENT_TYPE, format.content_type())], mark, Body::from_stream(chunks))
         .into_response())

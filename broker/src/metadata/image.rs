@@ -9,6 +9,7 @@
 //! | `settings/groups/<group id>` | the [`Overrides`] of one group |
 //! | `producer-ids`          | the first id that no broker has reserved |
 //! | `terms/...`             | the [`Terms`] of billing, as JSON |
+//! | `access/...`            | the [`Directory`] of users, ACLs and quotas, as JSON |
 //! | `documents/...`         | each [`super::Document`], as JSON |
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tierlog_access::Directory;
 use tierlog_billing::Terms;
 use tierlog_billing::terms::Edit;
 use tierlog_protocol::{ClusterId, Generation, LeaderEpoch, Moment, NodeId, TopicId};
@@ -35,6 +37,7 @@ const SETTINGS: &str = "settings";
 const GROUP_SCOPE: &str = "groups/";
 const PRODUCER_IDS: &str = "producer-ids";
 const TERMS: &str = "terms";
+const ACCESS: &str = "access";
 pub(super) const DOCUMENTS: &str = "documents";
 
 /// What is fixed at the first start, or at a restore.
@@ -93,6 +96,7 @@ pub struct Image {
     pub revision: Revision,
     pub cluster: Option<Cluster>,
     pub terms: Arc<Terms>,
+    pub access: Directory,
     topics: BTreeMap<Arc<str>, Versioned<Arc<Topic>>>,
     tombstones: BTreeMap<String, Versioned<Tombstone>>,
     settings: BTreeMap<String, Versioned<Overrides>>,
@@ -148,6 +152,11 @@ impl Image {
                 (TERMS, key) => {
                     let json = decode::<String>(event)?.map(|(_, json)| json);
                     let applied = Arc::make_mut(&mut self.terms).apply(key, json.as_deref());
+                    applied.map_err(|cause| Fault::damaged(&event.key, cause))?;
+                }
+                (ACCESS, key) => {
+                    let json = decode::<String>(event)?.map(|(_, json)| json);
+                    let applied = self.access.apply(key, json.as_deref());
                     applied.map_err(|cause| Fault::damaged(&event.key, cause))?;
                 }
                 (DOCUMENTS, _) => {}
@@ -216,6 +225,10 @@ impl Image {
 
     pub fn write_term(&self, Edit { key, json }: Edit) -> Write {
         self.write_json(format!("{TERMS}/{key}"), json)
+    }
+
+    pub fn write_access(&self, key: &str, json: Option<String>) -> Write {
+        self.write_json(format!("{ACCESS}/{key}"), json)
     }
 
     pub(super) fn write_json(&self, key: String, json: Option<String>) -> Write {

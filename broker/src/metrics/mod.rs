@@ -8,7 +8,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntGauge, Registry, Result, TextEncoder,
+    Counter, Histogram, HistogramOpts, HistogramVec, IntCounter, IntGauge, Registry, Result,
+    TextEncoder,
 };
 use tierlog_storage::Fault;
 use tokio::time::Instant;
@@ -28,6 +29,11 @@ pub struct Metrics {
     request_seconds: Vec<Option<Histogram>>,
     pub connections: IntGauge,
     pub hangups: IntCounter,
+    pub refused_connections: IntCounter,
+    pub refused_logins: IntCounter,
+    pub denials: IntCounter,
+    pub throttled_seconds: Counter,
+    pub producers: IntGauge,
     pub produced_bytes: IntCounter,
     pub fetched_bytes: IntCounter,
     faults: IntCounter,
@@ -58,6 +64,26 @@ impl Metrics {
             hangups: counter(
                 "hangups_total",
                 "Connections closed for a request that could not be answered.",
+            )?,
+            refused_connections: counter(
+                "refused_connections_total",
+                "Connections closed for max.connections.per.ip, or for a failure of TLS.",
+            )?,
+            refused_logins: counter(
+                "refused_logins_total",
+                "Passwords, tokens and certificates that were refused.",
+            )?,
+            denials: counter("denials_total", "Requests, or items of them, that ACLs denied.")?,
+            throttled_seconds: register(
+                &registry,
+                Counter::new(
+                    "throttled_seconds_total",
+                    "Time that connections were told to wait for a quota.",
+                ),
+            )?,
+            producers: register(
+                &registry,
+                IntGauge::new("producers", "Idempotent producers that partitions remember."),
             )?,
             produced_bytes: counter(
                 "produced_bytes_total",

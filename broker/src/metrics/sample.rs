@@ -16,6 +16,7 @@ pub fn take(broker: &Broker) -> Result<Registry> {
     sample.disk(&broker.storage)?;
     sample.bucket(&broker.storage)?;
     sample.fetch_sessions(broker)?;
+    sample.tenants(broker)?;
     sample.groups(broker)?;
     sample.transactions(broker)?;
     sample.books(broker.outlook.lock().clone())?;
@@ -47,6 +48,21 @@ impl Sample {
                 "clock_paused",
                 "1 while a jump of the clock has paused metering and retention.",
                 paused,
+            ),
+        ])
+    }
+
+    fn tenants(&self, broker: &Broker) -> Result<()> {
+        self.gauges(&[
+            (
+                "client_memory_bytes",
+                "Memory that large requests and unsent responses hold.",
+                broker.memory.lent_bytes() as f64,
+            ),
+            (
+                "accounts_at_cap",
+                "Accounts that retain all that they may.",
+                broker.access.caps.reached() as f64,
             ),
         ])
     }

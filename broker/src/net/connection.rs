@@ -6,141 +6,221 @@
 use std::collections::VecDeque;
 use std::io;
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 use tierlog_protocol::outbox::Outbox;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Gate;
-use super::inbox::{Frame, Inbox};
-use crate::api::{self, Admitted, Flow, Hangup, Peer, Producing};
+use super::inbox::{Frame, Inbox, SMALL_FRAME_BYTES};
+use crate::access::Login;
+use crate::api::{self, Admitted, Call, Flow, Hangup, Peer, Producing, Session};
+use crate::broker::Broker;
+use crate::memory::{Loan, Purpose};
 
 /// Reading pauses while this many produce requests wait for their sync.
 const MAX_PIPELINED: usize = 1024;
-/// A client has this long to finish sending a large request, and to take more of a response.
-const STALL_LIMIT: Duration = Duration::from_secs(60);
 /// An outbox that held more is not kept for the next response.
 const KEPT_OUTBOX_BYTES: usize = 64 << 10;
 /// Room for a fetch of every partition, or for the largest assignment of a group.
 const MAX_PARKED_BYTES: usize = 16 << 20;
+/// How many times its own size a request takes once it is decoded and waits.
+const PARKED_GROWTH: usize = 8;
+/// The time for a response that there is no memory to hold, and for saying goodbye.
+const SHORT_PATIENCE: Duration = Duration::from_secs(2);
+/// A connection that is quiet for this long gives its buffers back.
+const REST: Duration = Duration::from_secs(2);
 const FOREVER: Duration = Duration::from_hours(24 * 365 * 10);
 
-pub async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: Peer) {
-    let (reader, writer) = stream.into_split();
+pub async fn serve(
+    gate: &Gate,
+    (reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
+    peer: &Peer,
+    logins: &[Login],
+) {
+    let (broker, now) = (&*gate.broker, Instant::now());
     let mut connection = Connection {
-        inbox: Inbox::new(reader, gate.broker.settings.max_request_bytes, gate.memory.clone()),
+        broker,
+        peer,
+        session: Session::new(broker, peer, logins),
+        stopping: gate.stopping.child_token(),
+        inbox: Inbox::new(reader, 0),
         writer,
         outbox: Outbox::default(),
         producing: VecDeque::new(),
-        stopping: gate.stopping.child_token(),
-        gate: &gate,
-        peer: &peer,
+        last_active: now,
+        last_admitted: now,
+        muted_until: None,
     };
-    let metrics = &gate.broker.metrics;
-    metrics.connections.inc();
+    broker.metrics.connections.inc();
     let hangup = match connection.run().await {
         Err(hangup @ (Hangup::Io(_) | Hangup::Encode(_))) => Err(hangup),
         // What was appended before the end is still answered.
-        ended => ended.and(connection.answer_all().await),
+        ended => ended.and(connection.finish().await),
     };
     match hangup {
         Ok(()) => {}
-        Err(Hangup::Io(error)) => {
-            tracing::debug!(client = %peer.address, "the connection broke: {error}")
+        // A login that was refused has been logged as such, at a bounded rate.
+        Err(hangup @ (Hangup::Io(_) | Hangup::Login(_))) => {
+            tracing::debug!(client = %peer.address, "the connection ended: {hangup}")
         }
         Err(hangup) => {
-            metrics.hangups.inc();
+            broker.metrics.hangups.inc();
             tracing::info!(client = %peer.address, "closing the connection: {hangup}");
         }
     }
-    metrics.connections.dec();
+    broker.metrics.connections.dec();
 }
 
 struct Connection<'a, R, W> {
-    gate: &'a Gate,
+    broker: &'a Broker,
     peer: &'a Peer,
+    session: Session<'a>,
     stopping: CancellationToken,
     inbox: Inbox<R>,
     writer: W,
     outbox: Outbox,
-    producing: VecDeque<(Producing, Option<OwnedSemaphorePermit>)>,
+    producing: VecDeque<(Producing, Option<Loan>)>,
+    last_active: Instant,
+    /// When the login that is under way began.
+    last_admitted: Instant,
+    /// No request is taken before then, because of a quota.
+    muted_until: Option<Instant>,
 }
 
 impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Connection<'_, R, W> {
     async fn run(&mut self) -> Result<(), Hangup> {
-        let max_idle =
-            self.gate.broker.settings.connections_max_idle.unwrap_or(FOREVER).min(FOREVER);
-        let mut silence = pin!(sleep_until(Instant::now() + max_idle));
+        let mut alarm = pin!(sleep_until(self.last_active + REST));
         let mut stopping = pin!(self.stopping.clone().cancelled_owned());
+        let mut is_resting = false;
         loop {
-            while let Some(frame) = self.inbox.next_frame()? {
+            while let Some(frame) = self.next_frame()? {
                 self.take(frame).await?;
+                (self.last_active, is_resting) = (Instant::now(), false);
             }
             self.answer_settled()?;
             self.send().await?;
 
-            let stalled = self.inbox.drawn_since().map(|since| since + STALL_LIMIT);
-            silence.as_mut().reset(stalled.unwrap_or_else(|| Instant::now() + max_idle));
-            let (waiting, has_room) =
-                (!self.producing.is_empty(), self.producing.len() < MAX_PIPELINED);
+            // The alarm is only ever brought forward here, which spares most requests the timer.
+            let rest = (!is_resting).then(|| self.last_active + REST);
+            let due = self
+                .muted_until
+                .unwrap_or_else(|| self.deadline().min(rest.unwrap_or(self.deadline())));
+            if due < alarm.deadline() || alarm.is_elapsed() {
+                alarm.as_mut().reset(due);
+            }
+            let waiting = !self.producing.is_empty();
+            let may_read = self.producing.len() < MAX_PIPELINED && self.muted_until.is_none();
             tokio::select! {
                 biased;
                 () = &mut stopping => return Ok(()),
                 () = first_settled(&mut self.producing), if waiting => {}
-                open = self.inbox.fill(), if has_room => if !open? { return Ok(()) },
-                () = &mut silence, if !waiting => return Ok(()),
+                () = &mut alarm => {
+                    let now = Instant::now();
+                    if self.muted_until.is_some() {
+                        self.muted_until.take_if(|until| *until <= now);
+                        self.last_active = now;
+                    } else if self.deadline() <= now {
+                        return Ok(());
+                    } else if rest.is_some_and(|rest| rest <= now) {
+                        (self.outbox, is_resting) = (Outbox::default(), true);
+                        self.inbox.shrink();
+                    }
+                }
+                open = self.inbox.fill(self.peer.purse()), if may_read => if !open? { return Ok(()) },
             }
         }
     }
 
+    /// When the connection is closed, unless something happens first.
+    fn deadline(&self) -> Instant {
+        let settings = &self.broker.settings;
+        let max_idle = settings.connections_max_idle.filter(|_| self.producing.is_empty());
+        let logging_in = (!self.session.is_admitted()).then_some(self.last_admitted);
+        match logging_in.or(self.inbox.drawn_since()) {
+            Some(since) => since + settings.connections_max_stall,
+            None => self.last_active + max_idle.unwrap_or(FOREVER).min(FOREVER),
+        }
+    }
+
+    fn next_frame(&mut self) -> Result<Option<Frame>, Hangup> {
+        let settings = &self.broker.settings;
+        self.inbox.max_frame_bytes = match self.session.is_admitted() {
+            true => settings.max_request_bytes,
+            false => settings.max_request_bytes.min(settings.access.max_login_bytes),
+        };
+        if self.muted_until.is_some() { Ok(None) } else { self.inbox.next_frame() }
+    }
+
     async fn take(&mut self, Frame { bytes, memory }: Frame) -> Result<(), Hangup> {
-        let broker = &self.gate.broker;
-        let (call, body) = match api::admit(broker, self.peer, bytes)? {
+        if self.session.expects_bare() {
+            return self.session.answer_bare(&bytes, &mut self.outbox).await;
+        }
+        let (call, body) = match api::admit(self.broker, self.peer, bytes)? {
             Admitted::Call(call, body) => (call, body),
             Admitted::NewerHandshake { correlation_id } => {
                 self.answer_all().await?;
                 return api::refuse_handshake(correlation_id, &mut self.outbox);
             }
         };
+        self.session.permit(&call)?;
+        if self.session.is_admitted() {
+            self.last_admitted = call.received;
+        }
+        if let Flow::Produce = call.route.flow {
+            let producing = Producing::begin(&call, body).await?;
+            self.producing.extend(producing.map(|producing| (producing, memory)));
+        } else {
+            // Boxed, so that the many connections that are idle do not each have room for it.
+            Box::pin(self.answer(&call, body, memory)).await?;
+        }
+        let wait = call.tab.wait();
+        if !wait.is_zero() {
+            self.muted_until = Some(Instant::now() + wait);
+            self.broker.metrics.throttled_seconds.inc_by(wait.as_secs_f64());
+        }
+        Ok(())
+    }
+
+    async fn answer(
+        &mut self,
+        call: &Call<'_>,
+        body: Bytes,
+        memory: Option<Loan>,
+    ) -> Result<(), Hangup> {
+        self.answer_all().await?;
         match call.route.flow {
-            Flow::Produce => {
-                let producing = Producing::begin(&call, body).await?;
-                self.producing.extend(producing.map(|producing| (producing, memory)));
-                return Ok(());
-            }
-            Flow::Serial(answer) => {
-                self.answer_all().await?;
-                answer(&call, body, &mut self.outbox).await?;
+            Flow::Serial(answer) => answer(call, body, &mut self.outbox).await?,
+            Flow::Parked(_) if body.len() > MAX_PARKED_BYTES => {
+                return Err(Hangup::TooLarge { bytes: body.len(), limit: MAX_PARKED_BYTES });
             }
             Flow::Parked(answer) => {
-                // It may wait for long, so it has a limit of its own in place of the shared budget.
-                if body.len() > MAX_PARKED_BYTES {
-                    return Err(Hangup::TooLarge { bytes: body.len(), limit: MAX_PARKED_BYTES });
-                }
-                drop(memory);
-                self.answer_all().await?;
+                // It may wait for long, so it makes way for other requests if it can.
+                let held = || self.peer.purse().try_draw(Purpose::Held, body.len() * PARKED_GROWTH);
+                let _memory = memory.map(|loan| held().unwrap_or(loan));
                 tokio::select! {
                     biased;
-                    answered = answer(&call, body, &mut self.outbox) => answered?,
+                    answered = answer(call, body, &mut self.outbox) => answered?,
                     () = self.inbox.closed() => return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),
                     () = self.stopping.cancelled() => return Err(io::Error::other("the broker is stopping").into()),
                 }
             }
+            Flow::Login | Flow::Produce => {
+                self.session.answer(call, body, &mut self.outbox).await?
+            }
         }
-        broker.metrics.answered(call.route, call.received);
-        Ok(())
+        self.broker.metrics.answered(call.route, call.received);
+        // The call may hold memory on the response's behalf.
+        self.send().await
     }
 
     fn answer_settled(&mut self) -> Result<(), Hangup> {
         while let Some((settled, _)) = self.producing.pop_front_if(|(first, _)| first.is_settled())
         {
-            settled.answer(&self.gate.broker, &mut self.outbox)?;
+            settled.answer(self.broker, &mut self.outbox)?;
         }
         Ok(())
     }
@@ -153,16 +233,30 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Connection<'_, R, W> {
         self.send().await
     }
 
+    async fn finish(&mut self) -> Result<(), Hangup> {
+        self.answer_all().await?;
+        timeout(SHORT_PATIENCE, self.writer.shutdown()).await.ok();
+        Ok(())
+    }
+
     async fn send(&mut self) -> Result<(), Hangup> {
-        let size = self.outbox.remaining();
+        let (size, encoded) = (self.outbox.remaining(), self.outbox.encoded_bytes());
+        if size == 0 {
+            return Ok(());
+        }
+        let loan = (encoded > SMALL_FRAME_BYTES)
+            .then(|| self.peer.purse().try_draw(Purpose::Held, encoded));
+        let hurry = matches!(loan, Some(None)).then(|| Instant::now() + SHORT_PATIENCE);
+        let stall = self.broker.settings.connections_max_stall;
+        let patience = || hurry.map_or(stall, |by| by.saturating_duration_since(Instant::now()));
         while self.outbox.has_remaining() {
-            let sent = timeout(STALL_LIMIT, self.writer.write_buf(&mut self.outbox))
-                .await
-                .map_err(io::Error::from)??;
-            if sent == 0 {
+            let sent = timeout(patience(), self.writer.write_buf(&mut self.outbox)).await;
+            if sent.map_err(io::Error::from)?? == 0 {
                 return Err(io::Error::from(io::ErrorKind::WriteZero).into());
             }
         }
+        // TLS keeps the last of it back otherwise.
+        timeout(patience(), self.writer.flush()).await.map_err(io::Error::from)??;
         if size > KEPT_OUTBOX_BYTES {
             self.outbox = Outbox::default();
         }

@@ -1,22 +1,19 @@
 //! Splits a connection's bytes into frames, within the broker's memory budget.
 
-use std::sync::Arc;
-
 use bytes::{Buf, Bytes, BytesMut};
 use tierlog_protocol::frame::{self, PREFIX_BYTES};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-
 use tokio::time::Instant;
 
 use crate::api::Hangup;
+use crate::memory::{Loan, Purpose, Purse};
 
 /// How far a read may run ahead of the frame in hand. It doubles while reads fill it.
 const MIN_AHEAD_BYTES: usize = 2 << 10;
 const MAX_AHEAD_BYTES: usize = 128 << 10;
 
 /// A larger frame gets a buffer of its own, and draws on the budget before it does.
-const SMALL_FRAME_BYTES: usize = 64 << 10;
+pub const SMALL_FRAME_BYTES: usize = 64 << 10;
 
 /// A large frame's length is believed only once this much of it has arrived.
 const PROOF_BYTES: usize = 1 << 10;
@@ -24,27 +21,25 @@ const PROOF_BYTES: usize = 1 << 10;
 pub struct Frame {
     pub bytes: Bytes,
     /// Keep this for as long as the request is in flight.
-    pub memory: Option<OwnedSemaphorePermit>,
+    pub memory: Option<Loan>,
 }
 
 pub struct Inbox<R> {
     reader: R,
     buffer: BytesMut,
     ahead: usize,
-    max_frame_bytes: usize,
-    budget: Arc<Semaphore>,
+    pub max_frame_bytes: usize,
     /// What was drawn for the frame that the buffer starts with, and when.
-    drawn: Option<(OwnedSemaphorePermit, Instant)>,
+    drawn: Option<(Loan, Instant)>,
 }
 
 impl<R: AsyncRead + Unpin> Inbox<R> {
-    pub fn new(reader: R, max_frame_bytes: usize, budget: Arc<Semaphore>) -> Self {
+    pub fn new(reader: R, max_frame_bytes: usize) -> Self {
         Self {
             reader,
             buffer: BytesMut::new(),
             ahead: MIN_AHEAD_BYTES,
             max_frame_bytes,
-            budget,
             drawn: None,
         }
     }
@@ -62,7 +57,7 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
             // What follows moves out, so that the large buffer goes when the frame does.
             self.buffer = BytesMut::from(&self.buffer[..]);
         }
-        Ok(Some(Frame { bytes, memory: self.drawn.take().map(|(permit, _)| permit) }))
+        Ok(Some(Frame { bytes, memory: self.drawn.take().map(|(loan, _)| loan) }))
     }
 
     /// Since when an unfinished frame has held some of the budget.
@@ -70,16 +65,23 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
         self.drawn.as_ref().map(|&(_, since)| since)
     }
 
+    /// Gives back the memory that a burst left behind.
+    pub fn shrink(&mut self) {
+        if self.drawn.is_none() {
+            (self.buffer, self.ahead) = (BytesMut::from(&self.buffer[..]), MIN_AHEAD_BYTES);
+        }
+    }
+
     /// Reads once. Returns `false` at the end of the stream. It is safe to cancel.
-    pub async fn fill(&mut self) -> Result<bool, Hangup> {
+    pub async fn fill(&mut self, purse: &Purse) -> Result<bool, Hangup> {
         let length = frame::length(&self.buffer, self.max_frame_bytes)?.unwrap_or(0);
 
         let is_large = length > SMALL_FRAME_BYTES && self.buffer.len() >= PROOF_BYTES;
         let believed = if length > SMALL_FRAME_BYTES && !is_large { PROOF_BYTES } else { length };
         let missing = (PREFIX_BYTES + believed).saturating_sub(self.buffer.len());
         if is_large && self.drawn.is_none() {
-            let permit = self.budget.clone().acquire_many_owned(length as u32).await;
-            self.drawn = permit.ok().map(|permit| (permit, Instant::now()));
+            let loan = purse.draw(Purpose::of_request(length), length).await;
+            self.drawn = loan.map(|loan| (loan, Instant::now()));
         }
         if self.buffer.capacity() - self.buffer.len()
             < missing.max(if is_large { 0 } else { self.ahead / 4 })

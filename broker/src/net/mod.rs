@@ -2,51 +2,45 @@
 
 mod connection;
 mod inbox;
+mod seats;
+pub mod socket;
+pub mod tls;
 
-use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustix::process::{Resource, getrlimit};
-use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use tierlog_settings::Address;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::api::Peer;
+use crate::audit::Audit;
 use crate::broker::Broker;
-
-const BACKLOG: i32 = 4096;
-/// Shorter than the four minutes after which some clouds drop a silent connection.
-const KEEPALIVE: Duration = Duration::from_secs(60);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+pub use seats::Seats;
+use tls::{Tls, Unwelcome};
 
 /// What all connections share.
 #[derive(Debug)]
 pub struct Gate {
     broker: Arc<Broker>,
-    /// A permit for each byte of the large requests in flight.
-    memory: Arc<Semaphore>,
-    seats: Arc<Semaphore>,
+    seats: Seats,
     stopping: CancellationToken,
     connections: TaskTracker,
 }
 
 impl Gate {
     pub fn new(broker: Arc<Broker>, stopping: CancellationToken, connections: TaskTracker) -> Self {
-        let permits = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
         // Segments may take half of the descriptors, and the rest of the broker needs a few.
         let descriptors =
             getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize / 8 * 3);
-        let (memory, seats) = (
-            permits(broker.settings.request_memory_bytes),
-            permits(broker.settings.max_connections.min(descriptors)),
-        );
-        Self { broker, memory, seats, stopping, connections }
+        let settings = &broker.settings;
+        let seats =
+            Seats::new(settings.max_connections.min(descriptors), settings.max_connections_per_ip);
+        Self { broker, seats, stopping, connections }
     }
 }
 
@@ -56,11 +50,13 @@ pub struct Listener {
     address: SocketAddr,
     /// `None` tells each client the address that it connected to.
     advertised: Option<Address>,
+    tls: Option<Arc<Tls>>,
 }
 
 impl Listener {
     pub async fn bind(listener: &tierlog_settings::Listener) -> Result<Self> {
-        let socket = bind(&listener.bind, "Kafka").await?;
+        let tls = listener.tls.as_ref().map(|tls| Tls::open(&listener.name, tls)).transpose()?;
+        let socket = socket::bind(&listener.bind, "Kafka").await?;
         let address = socket.local_addr()?;
         let advertised = listener
             .advertised
@@ -70,84 +66,68 @@ impl Listener {
             host,
             port: if port == 0 { address.port() } else { port },
         };
-        Ok(Self { socket, address, advertised: advertised.map(with_port) })
+        Ok(Self { socket, address, advertised: advertised.map(with_port), tls })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    pub async fn accept(self, gate: Arc<Gate>) {
+    /// `place` is the listener's among those in the settings.
+    pub async fn accept(self, gate: Arc<Gate>, place: usize) {
         let accepting = async {
-            let mut failing = false;
-            // As in Kafka, a client beyond `max.connections` waits for a seat.
-            while let Ok(seat) = gate.seats.clone().acquire_owned().await {
-                match self.socket.accept().await {
-                    Ok((stream, client)) => {
-                        failing = false;
-                        // This fails only for a client that has already gone.
-                        let Ok(peer) = self.greet(&stream, client) else { continue };
-                        let served = connection::serve(gate.clone(), stream, peer);
-                        gate.connections.spawn(async move { (served.await, drop(seat)) });
-                    }
-                    Err(error) => {
-                        if !std::mem::replace(&mut failing, true) {
-                            tracing::warn!(
-                                "cannot accept connections on {}: {error}",
-                                self.address
-                            );
+            loop {
+                let (stream, client) = socket::accept(&self.socket).await;
+                let (Some(seat), Ok(local)) =
+                    (gate.seats.take(client.ip()).await, stream.local_addr())
+                else {
+                    gate.broker.metrics.refused_connections.inc();
+                    continue;
+                };
+                let reached =
+                    || Address { host: local.ip().to_canonical().to_string(), port: local.port() };
+                let peer = Peer::new(
+                    &gate.broker,
+                    client,
+                    self.advertised.clone().unwrap_or_else(reached),
+                );
+                let (shared, tls) = (gate.clone(), self.tls.clone());
+                gate.connections.spawn(async move {
+                    let (_seat, logins) = (seat, &shared.broker.access.logins[place]);
+                    match tls {
+                        Some(tls) => Box::pin(serve_tls(&shared, &tls, stream, &peer, place)).await,
+                        None => {
+                            connection::serve(&shared, stream.into_split(), &peer, logins).await
                         }
-                        tokio::time::sleep(ACCEPT_RETRY).await;
                     }
-                }
+                });
             }
         };
         gate.stopping.run_until_cancelled(accepting).await;
     }
-
-    fn greet(&self, stream: &TcpStream, client: SocketAddr) -> io::Result<Peer> {
-        stream.set_nodelay(true)?;
-        SockRef::from(stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-        let local = stream.local_addr()?;
-        let reached =
-            || Address { host: local.ip().to_canonical().to_string(), port: local.port() };
-        let address = SocketAddr::new(client.ip().to_canonical(), client.port());
-        Ok(Peer { address, advertised: self.advertised.clone().unwrap_or_else(reached) })
-    }
 }
 
-/// An empty host is every interface, in both families where the machine has both.
-pub async fn bind(address: &Address, purpose: &str) -> Result<TcpListener> {
-    let bound = async {
-        let mut candidates: Vec<SocketAddr> = match address.host.as_str() {
-            "" => vec![
-                (Ipv6Addr::UNSPECIFIED, address.port).into(),
-                (Ipv4Addr::UNSPECIFIED, address.port).into(),
-            ],
-            host => tokio::net::lookup_host((host, address.port)).await?.collect(),
-        };
-        // Of a name's addresses, IPv4 is the one that every client tries.
-        candidates.sort_by_key(|candidate| candidate.is_ipv6() && !address.host.is_empty());
-        let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
-        for candidate in candidates {
-            outcome = listen(candidate);
-            if outcome.as_ref().err().is_none_or(|error| error.kind() == io::ErrorKind::AddrInUse) {
-                break;
+async fn serve_tls(gate: &Gate, tls: &Tls, stream: TcpStream, peer: &Peer, place: usize) {
+    let (broker, logins) = (&gate.broker, &gate.broker.access.logins[place]);
+    let accepting = timeout(broker.settings.connections_max_stall, tls.accept(stream));
+    match gate.stopping.run_until_cancelled(accepting).await {
+        Some(Ok(Ok((stream, certified)))) => {
+            // Where there is SASL too, that is what names the client.
+            if let Some(principal) = certified.filter(|_| logins.is_empty()) {
+                peer.log_in(broker, &principal);
             }
+            connection::serve(gate, tokio::io::split(stream), peer, logins).await;
         }
-        outcome
-    };
-    bound.await.with_context(|| format!("cannot listen for {purpose} on {address}"))
-}
-
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    socket.set_reuse_address(true)?;
-    if address.is_ipv6() {
-        socket.set_only_v6(false)?;
+        Some(Ok(Err(Unwelcome::Certificate(refused)))) => {
+            Audit::refuse_login(broker, &peer.actor(b""), "SSL", &refused);
+        }
+        Some(Ok(Err(Unwelcome::Handshake(error))))
+            if error.kind() == std::io::ErrorKind::InvalidData =>
+        {
+            broker.metrics.refused_connections.inc();
+            tracing::info!(client = %peer.address, "closing the connection: TLS failed: {error}");
+        }
+        // A probe of the port, or a client that gave up.
+        _ => {}
     }
-    socket.bind(&address.into())?;
-    socket.listen(BACKLOG)?;
-    socket.set_nonblocking(true)?;
-    TcpListener::from_std(socket.into())
 }

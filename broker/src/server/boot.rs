@@ -10,6 +10,7 @@ use tierlog_storage::{Clock, Options, OsDisk, Storage, Workers};
 use tokio::runtime::Handle;
 
 use super::{bucket, restore};
+use crate::access::{self, Access};
 use crate::audit::Actor;
 use crate::billing::{Ledger, Meters};
 use crate::broker::{Broker, Intent};
@@ -17,6 +18,7 @@ use crate::coordinators::{groups, transactions};
 use crate::data_dir::{DataDir, METADATA_FILE, Origin};
 use crate::fetch_sessions::FetchSessions;
 use crate::internal;
+use crate::memory::Memory;
 use crate::metadata::{Cluster, Embedded, Metadata, ProducerIds, controller};
 use crate::metrics::Metrics;
 use crate::partitions::{Partitions, log_specs};
@@ -31,6 +33,7 @@ pub async fn boot(
 ) -> Result<(Arc<Broker>, Workers)> {
     let (settings, node) = (Arc::new(settings), dir.identity.node);
     let (is_restoring, restorer) = (dir.identity.is_restoring(), Meter::detached(clock.clone()));
+    let access = Access::open(&settings).await?;
     let path = dir.path.join(METADATA_FILE);
     let store = Embedded::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
     let metadata = Metadata::open(store).await?;
@@ -90,6 +93,7 @@ pub async fn boot(
         cluster,
         data_dir: dir.path.clone(),
         fetch_sessions: FetchSessions::new(settings.fetch_session_slots),
+        memory: Memory::new(settings.request_memory_bytes),
         settings,
         metadata,
         producer_ids,
@@ -104,6 +108,8 @@ pub async fn boot(
         office: Default::default(),
         outlook: Default::default(),
         audit: Default::default(),
+        access,
+        codecs: Default::default(),
     };
     // Any default that this start has changed is audited like a change that a client made.
     broker.change(Intent::Apply, &Actor::broker(), |_| Ok((Vec::new(), ()))).await?;
@@ -111,6 +117,7 @@ pub async fn boot(
         restore::reconcile(&broker).await?;
         dir.remember(home)?;
     }
+    access::create_first_user(&broker).await?;
     Ok((Arc::new(broker), workers))
 }
 

@@ -17,12 +17,13 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::access::Access;
 use crate::audit::Audit;
 use crate::billing::{self, Ledger, Webhook};
 use crate::broker::Broker;
 use crate::data_dir::{DataDir, Origin};
 use crate::http::Http;
-use crate::net::{self, Gate, Listener};
+use crate::net::{Gate, Listener};
 use crate::tiering::Publisher;
 use crate::{coordinators, reaper};
 pub use boot::boot;
@@ -64,8 +65,7 @@ impl Server {
         // Ports come before recovery: a taken one fails at once, and /healthz answers meanwhile.
         let bind = |listener| requests.block_on(Listener::bind(listener));
         let listeners = settings.listeners.iter().map(bind).collect::<Result<Vec<_>>>()?;
-        let http =
-            background.block_on(async { Http::serve(net::bind(&settings.http, "HTTP").await?) })?;
+        let http = background.block_on(Http::serve(&settings))?;
         let (broker, workers) =
             background.block_on(boot(settings, &mut dir, clock, transfers.handle().clone()))?;
 
@@ -79,6 +79,7 @@ impl Server {
         chores.spawn_on(coordinators::run(broker.clone()), background.handle());
         chores.spawn_on(Ledger::run(broker.clone()), background.handle());
         chores.spawn_on(Audit::run(broker.clone()), background.handle());
+        chores.spawn_on(Access::run(broker.clone()), background.handle());
         chores.spawn_on(billing::watch(broker.clone()), background.handle());
         if let Some(webhook) = webhook {
             chores.spawn_on(webhook.run(broker.clone()), background.handle());
@@ -87,8 +88,8 @@ impl Server {
         let (stopping, connections) = (CancellationToken::new(), TaskTracker::new());
         let gate = Arc::new(Gate::new(broker.clone(), stopping.clone(), connections.clone()));
         let kafka = listeners.iter().map(Listener::address).collect();
-        for listener in listeners {
-            requests.spawn(listener.accept(gate.clone()));
+        for (place, listener) in listeners.into_iter().enumerate() {
+            requests.spawn(listener.accept(gate.clone(), place));
         }
         http.set_ready(Some(broker.clone()));
         tracing::info!(

@@ -40,10 +40,11 @@ impl Codec {
         codecs.get(usize::from(id)).copied().ok_or(BatchError::UnknownCodec(id))
     }
 
-    /// Lends `body`, decompressed, to `read`.
+    /// Lends `body`, decompressed to at most `limit` bytes, to `read`.
     pub(super) fn with_plain<T>(
         self,
         body: &[u8],
+        limit: usize,
         read: impl FnOnce(&[u8]) -> Result<T, BatchError>,
     ) -> Result<T, BatchError> {
         if self == Self::None {
@@ -52,7 +53,7 @@ impl Codec {
         let mut scratch = SCRATCH.take();
         scratch.plain.clear();
         // A failure drops the scratch, and with it a zstd context that stopped within a frame.
-        self.decompress(body, &mut scratch)?;
+        self.decompress(body, limit, &mut scratch)?;
         let result = read(&scratch.plain);
         if scratch.plain.capacity() <= KEPT_BUFFER_BYTES {
             SCRATCH.set(scratch);
@@ -63,22 +64,23 @@ impl Codec {
     fn decompress(
         self,
         body: &[u8],
+        limit: usize,
         Scratch { plain, zstd }: &mut Scratch,
     ) -> Result<(), BatchError> {
         match self {
-            Self::None => drain(body, plain),
-            Self::Gzip => drain(flate2::bufread::MultiGzDecoder::new(body), plain),
-            Self::Snappy => snappy(body, plain),
-            Self::Lz4 => drain(lz4_flex::frame::FrameDecoder::new(body), plain),
+            Self::None => drain(body, limit, plain),
+            Self::Gzip => drain(flate2::bufread::MultiGzDecoder::new(body), limit, plain),
+            Self::Snappy => snappy(body, limit, plain),
+            Self::Lz4 => drain(lz4_flex::frame::FrameDecoder::new(body), limit, plain),
             Self::Zstd => {
-                drain(zstd::Decoder::with_context(body, zstd.get_or_insert_default()), plain)
+                drain(zstd::Decoder::with_context(body, zstd.get_or_insert_default()), limit, plain)
             }
         }
     }
 }
 
-fn drain(mut decoder: impl Read, plain: &mut Vec<u8>) -> Result<(), BatchError> {
-    decoder.by_ref().take(MAX_DECOMPRESSED_BYTES as u64).read_to_end(plain).map_err(damaged)?;
+fn drain(mut decoder: impl Read, limit: usize, plain: &mut Vec<u8>) -> Result<(), BatchError> {
+    decoder.by_ref().take(limit as u64).read_to_end(plain).map_err(damaged)?;
     match decoder.read(&mut [0]).map_err(damaged)? {
         0 => Ok(()),
         _ => Err(BatchError::TooLargeDecompressed),
@@ -86,27 +88,29 @@ fn drain(mut decoder: impl Read, plain: &mut Vec<u8>) -> Result<(), BatchError> 
 }
 
 /// Clients send either one raw block, or xerial's framing around several.
-fn snappy(body: &[u8], plain: &mut Vec<u8>) -> Result<(), BatchError> {
-    let Some(framed) = body.strip_prefix(XERIAL_MAGIC) else { return snappy_block(body, plain) };
+fn snappy(body: &[u8], limit: usize, plain: &mut Vec<u8>) -> Result<(), BatchError> {
+    let Some(framed) = body.strip_prefix(XERIAL_MAGIC) else {
+        return snappy_block(body, limit, plain);
+    };
     let cut_short = || damaged(io::Error::from(io::ErrorKind::UnexpectedEof));
     let mut blocks = framed.get(8..).ok_or_else(cut_short)?;
     while !blocks.is_empty() {
         let (length, rest) = blocks.split_first_chunk().ok_or_else(cut_short)?;
         let length = u32::from_be_bytes(*length) as usize;
         let (block, rest) = rest.split_at_checked(length).ok_or_else(cut_short)?;
-        snappy_block(block, plain)?;
+        snappy_block(block, limit, plain)?;
         blocks = rest;
     }
     Ok(())
 }
 
-fn snappy_block(block: &[u8], plain: &mut Vec<u8>) -> Result<(), BatchError> {
+fn snappy_block(block: &[u8], limit: usize, plain: &mut Vec<u8>) -> Result<(), BatchError> {
     let (start, length) = (plain.len(), snap::raw::decompress_len(block).map_err(damaged)?);
     // Snappy's densest element turns 3 bytes into 64, so a block cannot claim more than this.
     if length > block.len().saturating_mul(22) {
         return Err(damaged("a snappy block overstates its length"));
     }
-    if length > MAX_DECOMPRESSED_BYTES - start {
+    if length > limit - start {
         return Err(BatchError::TooLargeDecompressed);
     }
     plain.resize(start + length, 0);

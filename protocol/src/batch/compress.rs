@@ -6,7 +6,7 @@ use lz4_flex::frame::{BlockMode, BlockSize, FrameEncoder, FrameInfo};
 
 use super::codec::XERIAL_MAGIC;
 use super::header::{at, attribute};
-use super::{BatchError, Codec, HEADER_BYTES, ValidBatch};
+use super::{BatchError, Codec, HEADER_BYTES, MAX_DECOMPRESSED_BYTES, ValidBatch};
 
 /// The version of the framing, and the oldest version that can read it.
 const XERIAL_VERSIONS: [u8; 8] = [0, 0, 0, 1, 0, 0, 0, 1];
@@ -23,7 +23,7 @@ impl ValidBatch {
         let compress = |plain: &[u8]| {
             codec.compress(plain).map_err(|error| BatchError::Compression(error.to_string()))
         };
-        self.body = current.with_plain(&self.body, compress)?.into();
+        self.body = current.with_plain(&self.body, MAX_DECOMPRESSED_BYTES, compress)?.into();
         let size = HEADER_BYTES + self.body.len();
         if size > max_bytes {
             return Err(BatchError::TooLarge { size, limit: max_bytes });

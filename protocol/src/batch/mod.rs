@@ -114,9 +114,17 @@ impl<'a> Batch<'a> {
     /// Calls `visit` with each record in turn, until it returns something.
     pub fn find_map<T>(
         &self,
+        visit: impl FnMut(Record<'_>) -> Option<T>,
+    ) -> Result<Option<T>, BatchError> {
+        self.find_map_within(MAX_DECOMPRESSED_BYTES, visit)
+    }
+
+    fn find_map_within<T>(
+        &self,
+        max_decompressed_bytes: usize,
         mut visit: impl FnMut(Record<'_>) -> Option<T>,
     ) -> Result<Option<T>, BatchError> {
-        self.header.codec()?.with_plain(self.body, |mut plain| {
+        self.header.codec()?.with_plain(self.body, max_decompressed_bytes, |mut plain| {
             for index in 0..self.header.record_count() {
                 let record =
                     Record::take(&mut plain, self.header).ok_or(BatchError::Record { index })?;

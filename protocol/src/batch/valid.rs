@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 
 use super::header::{at, attribute};
-use super::{Batch, BatchError, Codec, HEADER_BYTES, Header};
+use super::{Batch, BatchError, Codec, HEADER_BYTES, Header, MAX_DECOMPRESSED_BYTES};
 use crate::{LeaderEpoch, Moment, Offset};
 
 /// The timestamp of a record that has none.
@@ -15,6 +15,8 @@ const NO_TIMESTAMP: Moment = Moment::from_millis(-1);
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub max_bytes: usize,
+    /// At most [`MAX_DECOMPRESSED_BYTES`].
+    pub max_decompressed_bytes: usize,
     pub zstd_allowed: bool,
     pub keys_required: bool,
     pub timestamps: RangeInclusive<Moment>,
@@ -25,6 +27,7 @@ pub struct Rules {
 impl Rules {
     pub const ANYTHING: Self = Self {
         max_bytes: usize::MAX,
+        max_decompressed_bytes: MAX_DECOMPRESSED_BYTES,
         zstd_allowed: true,
         keys_required: false,
         timestamps: Moment::MIN..=Moment::MAX,
@@ -125,7 +128,7 @@ fn check_header(header: Header<'_>, size: usize, rules: &Rules) -> Result<(), Ba
 /// Walks every record of a batch based at zero, and returns the greatest timestamp.
 fn check_records(batch: Batch<'_>, rules: &Rules) -> Result<Moment, BatchError> {
     let (mut index, mut newest) = (0, NO_TIMESTAMP);
-    let fault = batch.find_map(|record| {
+    let fault = batch.find_map_within(rules.max_decompressed_bytes, |record| {
         let timestamp = record.timestamp;
         if record.offset != Offset::ZERO + index {
             return Some(BatchError::Record { index });

@@ -262,7 +262,9 @@ impl File for Handle {
         if outcome.is_err() {
             bytes.truncate(if was_off { 0 } else { bytes.len() / 2 });
         }
-        if let Some(range) = machine.abandoned.get_mut(&self.number).filter(|it| position <= it.start) {
+        if let Some(range) =
+            machine.abandoned.get_mut(&self.number).filter(|it| position <= it.start)
+        {
             range.start = range.start.max(position + bytes.len());
         }
         if !bytes.is_empty() {
@@ -284,7 +286,8 @@ impl File for Handle {
         let mut machine = self.disk.machine();
         machine.spend()?;
         if std::mem::take(&mut machine.failing_sync) {
-            let unsynced = machine.files.get(self.number).map(|it| it.durable.len()..it.cached.len());
+            let unsynced =
+                machine.files.get(self.number).map(|it| it.durable.len()..it.cached.len());
             machine.abandoned.extend(unsynced.map(|range| (self.number, range)));
             return Err(io::Error::other("the sync failed"));
         }

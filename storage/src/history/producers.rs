@@ -12,6 +12,9 @@ use crate::mark::Mark;
 /// As many batches as a client may have in flight.
 const REMEMBERED_BATCHES: usize = 5;
 
+/// In one partition. Each segment's sidecar lists them all.
+const MAX_PRODUCERS: usize = 100_000;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SequenceError {
     #[error("the producer's epoch {sent} is older than its current epoch {current}")]
@@ -96,6 +99,11 @@ impl Producer {
             .ok_or(SequenceError::StaleEpoch { sent, current: self.epoch })
     }
 
+    fn last_offsets(&self) -> impl Iterator<Item = Offset> {
+        let batch = self.recent.back().map(|(.., written)| written.base);
+        batch.into_iter().chain(self.marked.map(|(offset, _)| offset))
+    }
+
     fn see(&mut self, now: Moment, epoch: i16, timestamp: Moment) {
         if self.epoch != epoch {
             self.recent.clear();
@@ -168,7 +176,7 @@ impl Producers {
     /// must not be taken for those of a producer that was forgotten.
     pub fn expect(&mut self, now: Moment, sent: ProducerStamp) {
         if sent.first == Sequence(0) && !self.by_id.contains_key(&sent.id) {
-            self.by_id.entry(sent.id).or_default().see(now, sent.epoch, Moment::from_millis(-1));
+            self.admit(sent.id).see(now, sent.epoch, Moment::from_millis(-1));
         }
     }
 
@@ -180,12 +188,14 @@ impl Producers {
         written: Written,
         transaction: Option<Mark>,
     ) {
-        let producer = self.by_id.entry(sent.id).or_default();
+        let producer = self.admit(sent.id);
         producer.see(now, sent.epoch, written.max_timestamp);
         if is_sequenced(sent) {
             if producer.recent.len() == REMEMBERED_BATCHES {
                 producer.recent.pop_front();
             }
+            // Many producers send one batch, and are never seen again.
+            producer.recent.reserve_exact(1);
             producer.recent.push_back((sent.first, sent.last, written));
         }
         if producer.transaction.is_none() {
@@ -196,7 +206,7 @@ impl Producers {
 
     /// Returns the start of the transaction that the marker ends, if one was open.
     pub fn record_marker(&mut self, now: Moment, marker: Marker, written: Written) -> Option<Mark> {
-        let producer = self.by_id.entry(marker.producer).or_default();
+        let producer = self.admit(marker.producer);
         producer.see(now, marker.epoch, written.max_timestamp);
         producer.marked = Some((written.base, marker.coordinator_epoch));
         producer.transaction.take().inspect(|start| _ = self.open.remove(start))
@@ -209,13 +219,7 @@ impl Producers {
 
     /// The first offset of each producer's last batch and last marker, from which its state can be rebuilt.
     pub fn last_batches(&self) -> impl Iterator<Item = Offset> {
-        let last = |producer: &Producer| {
-            [
-                producer.recent.back().map(|(.., written)| written.base),
-                producer.marked.map(|(offset, _)| offset),
-            ]
-        };
-        self.by_id.values().flat_map(last).flatten()
+        self.by_id.values().flat_map(Producer::last_offsets)
     }
 
     pub fn is_in_transaction(&self, sent: ProducerStamp) -> bool {
@@ -251,8 +255,30 @@ impl Producers {
         self.by_id.values().map(seen).min()
     }
 
+    /// Forgets those that wrote longest ago until `count` are left, sparing open transactions.
+    pub fn keep_newest(&mut self, count: usize) {
+        let idle = self.by_id.iter().filter(|(_, producer)| producer.transaction.is_none());
+        // Offsets, unlike the times of arrival, are the same when the log is replayed.
+        let mut idle =
+            Vec::from_iter(idle.map(|(&id, producer)| (producer.last_offsets().max(), id)));
+        idle.sort_unstable();
+        idle.truncate(self.by_id.len().saturating_sub(count));
+        idle.iter().for_each(|(_, id)| _ = self.by_id.remove(id));
+    }
+
+    pub fn count(&self) -> usize {
+        self.by_id.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_id.is_empty()
+    }
+
+    fn admit(&mut self, id: ProducerId) -> &mut Producer {
+        if self.by_id.len() - self.open.len() >= MAX_PRODUCERS && !self.by_id.contains_key(&id) {
+            self.keep_newest(self.open.len() + MAX_PRODUCERS / 10 * 9);
+        }
+        self.by_id.entry(id).or_default()
     }
 }
 
@@ -304,6 +330,20 @@ mod tests {
         assert_eq!(check(&[(3, 40), (4, 42)]), "expected 0");
         assert_eq!(check(&[(3, 0), (4, 0)]), "appended");
         assert_eq!(check(&[(3, 0), (4, 0), (3, 2)]), "stale");
+    }
+
+    #[test]
+    fn a_full_partition_forgets_the_producers_that_wrote_longest_ago() {
+        let (mut producers, first) = (Producers::default(), Sequence(0));
+        let stamp = |id: i64| ProducerStamp { id: ProducerId(-id), epoch: 0, first, last: first };
+        for id in 0..=MAX_PRODUCERS as i64 + 1 {
+            let base = Offset::new(id).unwrap();
+            let written = Written { base, end: base + 1, max_timestamp: Moment::ZERO };
+            producers.record(Moment::ZERO, stamp(id), written, (id == 0).then(Mark::default));
+        }
+        let is_known = |id| producers.check(stamp(id)).unwrap().is_some();
+        assert_eq!([0, 1, 10_000, 10_001, 100_001].map(is_known), [true, false, false, true, true]);
+        assert_eq!(producers.count(), 90_002);
     }
 
     #[test]

@@ -67,6 +67,20 @@ impl Log {
         Ok(appended?)
     }
 
+    /// Whether the batch is a retry of one that the log has, and so would take no room.
+    pub fn has_appended(&self, batch: Header<'_>) -> bool {
+        let producers = &self.state.lock().history.producers;
+        batch.producer().is_some_and(|sent| matches!(producers.check(sent), Ok(Some(_))))
+    }
+
+    pub(crate) fn producer_count(&self) -> usize {
+        self.state.lock().history.producers.count()
+    }
+
+    pub(crate) fn keep_newest_producers(&self, count: usize) {
+        self.state.lock().history.producers.keep_newest(count);
+    }
+
     pub(super) fn writable(&self) -> Result<MutexGuard<'_, State>, Fault> {
         self.shared.require_healthy()?;
         let state = self.state.lock();

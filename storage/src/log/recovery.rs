@@ -255,7 +255,8 @@ impl Recovery<'_> {
         let from = described.max(replayed).max(self.saved.synced.bytes_since(segment.start));
         let doubtful = bytes.get(from as usize..segment.size()).unwrap_or_default();
         if !doubtful.is_empty() {
-            let file = self.shared.disk.open(&self.path(segment.stem(), LOG_SUFFIX), Open::Existing)?;
+            let file =
+                self.shared.disk.open(&self.path(segment.stem(), LOG_SUFFIX), Open::Existing)?;
             for (part, position) in doubtful.chunks(COPY_BYTES).zip((from..).step_by(COPY_BYTES)) {
                 file.write_at([&Vec::from(part), &[]], position)?;
             }

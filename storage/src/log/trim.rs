@@ -155,7 +155,10 @@ impl Log {
         let (disk, files) = (&*self.shared.disk, &self.shared.files);
         let (dropped, local_start) = {
             let state = self.state.lock();
-            (BTreeSet::from_iter(state.dropped.iter().copied()), Stem::plain(state.bounds.local_start.offset))
+            (
+                BTreeSet::from_iter(state.dropped.iter().copied()),
+                Stem::plain(state.bounds.local_start.offset),
+            )
         };
         let names = disk.list(&files.dir(self.id))?;
         let sidecars = names.iter().filter_map(|name| Stem::parse(name, SIDECAR_SUFFIX));

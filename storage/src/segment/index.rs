@@ -52,6 +52,11 @@ impl Index<'_> {
         self.last_where(|entry| entry.position <= position)
     }
 
+    pub fn lies_within(self, size: usize) -> bool {
+        let (entries, rest) = self.0.as_chunks();
+        rest.is_empty() && entries.iter().all(|entry| Entry::decode(entry).position <= size)
+    }
+
     fn last_where(self, holds: impl Fn(Entry) -> bool) -> Entry {
         let (entries, _) = self.0.as_chunks();
         let count = entries.partition_point(|entry| holds(Entry::decode(entry)));

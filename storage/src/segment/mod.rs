@@ -76,6 +76,14 @@ impl Summary {
         self.cleaned.map_or(Stem::plain(self.base()), cleaned)
     }
 
+    /// Whether a broker could have written it. A checksum rules out only accidents.
+    pub fn is_possible(&self) -> bool {
+        let Self { start, end, .. } = self;
+        (Offset::ZERO <= start.offset && start.offset <= end.offset)
+            && (start.bytes <= end.bytes && end.bytes <= i64::MAX as u64)
+            && self.size() <= u32::MAX as usize
+    }
+
     pub fn is_empty(&self) -> bool {
         self.start == self.end
     }

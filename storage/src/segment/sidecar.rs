@@ -14,14 +14,14 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::crc;
 
-use super::index::IndexBuilder;
+use super::index::{Index, IndexBuilder};
 use super::{Active, Summary};
 use crate::disk::{Disk, Open};
 use crate::fault::Fault;
 use crate::format::{self, Format};
 use crate::history::{Aborts, History};
 
-const FORMAT: Format = Format { magic: *b"TLIX", version: 1 };
+pub const FORMAT: Format = Format { magic: *b"TLIX", version: 1 };
 const MAX_HEAD_BYTES: u64 = 256;
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +30,14 @@ pub struct Head {
     pub has_aborts: bool,
     /// Of the index, the history and the aborts.
     sizes: [usize; 3],
-    checksum: u32,
+    pub checksum: u32,
+}
+
+impl Head {
+    /// Its three parts, at the front of what follows it.
+    pub fn body<'a>(&self, rest: &'a [u8]) -> Option<&'a [u8]> {
+        rest.get(..self.sizes.into_iter().try_fold(0, usize::checked_add)?)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -87,11 +94,14 @@ impl Sidecar {
     /// The sidecar that `bytes` starts with. It shares their memory.
     pub fn decode(bytes: &Bytes, place: impl Display) -> Result<Self, Fault> {
         let mut rest = &bytes[..];
-        let Head { summary, sizes, checksum, .. } = FORMAT.decode(&mut rest, &place)?;
-        let body = rest.get(..sizes.iter().sum()).filter(|body| crc::of(body) == checksum);
+        let head @ Head { summary, sizes, checksum, .. } = FORMAT.decode(&mut rest, &place)?;
+        let body = head.body(rest).filter(|body| crc::of(body) == checksum);
         let mut body = bytes
             .slice_ref(body.ok_or_else(|| Fault::damaged(&place, "its checksum does not match"))?);
         let [index, history, aborts] = sizes.map(|size| body.split_to(size));
+        if !summary.is_possible() || !Index(&index).lies_within(summary.size()) {
+            return Err(Fault::damaged(place, "it describes no possible segment"));
+        }
         let aborts = postcard::from_bytes(&aborts).map_err(|cause| Fault::damaged(place, cause))?;
         Ok(Self { summary, index, history, aborts })
     }

@@ -20,7 +20,7 @@ mod erase;
 mod explain;
 mod footer;
 mod location;
-mod manifest;
+pub mod manifest;
 pub mod manifest_store;
 mod ownership;
 mod patience;

@@ -2,10 +2,10 @@
 
 use tierlog_tests::client::connection::{self, Closed, Connection};
 use tierlog_tests::prelude::*;
+use tierlog_tests::samples::Samples;
 
 use super::Confined;
 use super::mutation::{HUGE_I32, HUGE_VARINT, mutated, spliced};
-use super::samples::Samples;
 
 /// The API key, the version and the correlation id, which mutants keep.
 const FIXED_HEADER_BYTES: usize = 8;

@@ -4,7 +4,6 @@ mod batches;
 mod frames;
 mod hoarding;
 mod mutation;
-mod samples;
 
 use tierlog_tests::prelude::*;
 use tierlog_tests::process::limit_address_space;

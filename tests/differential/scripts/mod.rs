@@ -1,5 +1,6 @@
 //! The scripts. Each plays once for every version of its API, on topics and groups of its own.
 
+mod access;
 mod broker_configs;
 mod cluster;
 mod configs;
@@ -126,7 +127,22 @@ pub const SCRIPTS: &[Script] = &[
     script::<ConsumerGroupHeartbeatRequest>(consumers::static_members),
     script::<ConsumerGroupDescribeRequest>(consumer_groups::describe),
     script::<ConsumerGroupDescribeRequest>(consumer_groups::migrate),
+    script::<SaslHandshakeRequest>(access::handshake),
+    script::<SaslAuthenticateRequest>(access::authenticate),
+    script::<AlterUserScramCredentialsRequest>(access::alter_users),
+    script::<DescribeUserScramCredentialsRequest>(access::describe_users),
+    script::<AlterClientQuotasRequest>(access::alter_quotas),
+    script::<DescribeClientQuotasRequest>(access::describe_quotas),
+    CREATE_ACLS,
+    DESCRIBE_ACLS,
+    DELETE_ACLS,
 ];
+
+/// These play with an authorizer as well as without.
+pub const ACL_SCRIPTS: &[Script] = &[CREATE_ACLS, DESCRIBE_ACLS, DELETE_ACLS];
+const CREATE_ACLS: Script = script::<CreateAclsRequest>(access::create_acls);
+const DESCRIBE_ACLS: Script = script::<DescribeAclsRequest>(access::describe_acls);
+const DELETE_ACLS: Script = script::<DeleteAclsRequest>(access::delete_acls);
 
 /// A recent moment, so that both brokers are sent the same timestamps.
 static START_MS: LazyLock<i64> = LazyLock::new(now_ms);

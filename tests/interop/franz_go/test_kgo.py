@@ -12,7 +12,7 @@ from harness.brokers import Broker
 from harness.process import environment
 from harness.tools import installed
 
-# Tierlog has neither share groups nor SASL.
+# Tierlog has no share groups, and the others need a broker with logins.
 LEFT_OUT = "ShareGroup|RegexShare|SCRAM|OAuth"
 
 # Every other test passes on one Apache Kafka 4.4.0. This one skips itself there too, because both

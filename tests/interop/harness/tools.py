@@ -44,6 +44,7 @@ def java(main: str, *arguments: str | Path, jars: str = "kafka") -> Command:
 def kafka_script(name: str, *arguments: str | Path) -> Command:
     """Runs the class behind one of the scripts in Kafka's `bin` folder."""
     main = {
+        "kafka-acls": "AclCommand",
         "kafka-configs": "ConfigCommand",
         "kafka-console-consumer": "consumer.ConsoleConsumer",
         "kafka-console-producer": "ConsoleProducer",

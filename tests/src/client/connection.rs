@@ -2,11 +2,13 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+use rustls::{ClientConfig, ClientConnection, Stream};
 
 use crate::time::PATIENCE;
 
@@ -36,7 +38,7 @@ pub fn decode<R: Request>(mut frame: Bytes, version: i16, correlation_id: i32) -
 
 /// A connection that sends any bytes. Only a closed connection is an error; silence is a panic.
 #[derive(Debug)]
-pub struct Connection(TcpStream);
+pub struct Connection(TcpStream, Option<Box<ClientConnection>>);
 
 /// The broker closed the connection.
 #[derive(Debug, PartialEq, Eq)]
@@ -48,11 +50,24 @@ impl Connection {
         stream.set_nodelay(true).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_write_timeout(Some(PATIENCE)).unwrap();
-        Self(stream)
+        Self(stream, None)
+    }
+
+    pub fn open_tls(address: &str, config: Arc<ClientConfig>) -> Self {
+        let tls = ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap();
+        Self(Self::open(address).0, Some(tls.into()))
+    }
+
+    pub fn socket(&self) -> &TcpStream {
+        &self.0
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), Closed> {
-        self.0.write_all(bytes).map_err(closed)
+        let written = match &mut self.1 {
+            Some(tls) => Stream::new(&mut **tls, &mut self.0).write_all(bytes),
+            None => self.0.write_all(bytes),
+        };
+        written.map_err(closed)
     }
 
     pub fn write_frame(&mut self, frame: &[u8]) -> Result<(), Closed> {
@@ -61,10 +76,18 @@ impl Connection {
 
     pub fn read_frame(&mut self) -> Result<Bytes, Closed> {
         let mut length = [0; 4];
-        self.0.read_exact(&mut length).map_err(closed)?;
+        self.read(&mut length)?;
         let mut frame = vec![0; u32::from_be_bytes(length) as usize];
-        self.0.read_exact(&mut frame).map_err(closed)?;
+        self.read(&mut frame)?;
         Ok(frame.into())
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> Result<(), Closed> {
+        let read = match &mut self.1 {
+            Some(tls) => Stream::new(&mut **tls, &mut self.0).read_exact(buffer),
+            None => self.0.read_exact(buffer),
+        };
+        read.map_err(closed)
     }
 
     /// Whether the broker sends something, or closes the connection, within `limit`.

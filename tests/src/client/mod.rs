@@ -8,13 +8,16 @@ mod transaction;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest};
 use kafka_protocol::protocol::Request;
+use rustls::ClientConfig;
 
 use self::connection::{Closed, Connection};
 pub use self::log::{batches_of, produced};
+use crate::security::Login;
 
 /// What a broker said: a value, or an error code.
 pub type Answer<T = ()> = Result<T, ResponseError>;
@@ -30,6 +33,8 @@ pub struct Client {
     advertised: BTreeMap<i16, RangeInclusive<i16>>,
     pinned: BTreeMap<i16, i16>,
     sent: i32,
+    tls: Option<Arc<ClientConfig>>,
+    pub(crate) login: Option<Login>,
 }
 
 /// A request whose answer has not been read.
@@ -43,9 +48,20 @@ pub struct Pending<R> {
 
 impl Client {
     pub fn connect(address: &str) -> Self {
+        Self::open(address, None)
+    }
+
+    pub fn connect_tls(address: &str, config: Arc<ClientConfig>) -> Self {
+        Self::open(address, Some(config))
+    }
+
+    fn open(address: &str, tls: Option<Arc<ClientConfig>>) -> Self {
+        let with_tls = |config| Connection::open_tls(address, config);
         let mut client = Self {
             address: address.into(),
-            connection: Connection::open(address),
+            connection: tls.clone().map_or_else(|| Connection::open(address), with_tls),
+            tls,
+            login: None,
             advertised: BTreeMap::new(),
             pinned: BTreeMap::new(),
             sent: 0,
@@ -56,9 +72,11 @@ impl Client {
         client
     }
 
-    /// A second connection to the same broker, with the same versions pinned.
+    /// A second connection to the same broker, with the same login and the same versions pinned.
     pub fn another(&self) -> Self {
-        Self { pinned: self.pinned.clone(), ..Self::connect(&self.address) }
+        let mut client = Self::open(&self.address, self.tls.clone());
+        self.login.iter().for_each(|login| _ = client.log_in(login).unwrap());
+        Self { pinned: self.pinned.clone(), ..client }
     }
 
     pub fn address(&self) -> &str {

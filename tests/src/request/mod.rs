@@ -2,6 +2,7 @@
 //!
 //! A builder takes a version only where the request's shape depends on it.
 
+mod access;
 mod admin;
 mod group;
 mod log;
@@ -9,6 +10,7 @@ mod transaction;
 
 use kafka_protocol::protocol::StrBytes;
 
+pub use self::access::*;
 pub use self::admin::*;
 pub use self::group::*;
 pub use self::log::*;

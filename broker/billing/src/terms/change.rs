@@ -45,13 +45,16 @@ pub struct Changed {
     pub events: Vec<(&'static str, String, Value)>,
 }
 
-/// An inner `None` takes the plan or the budget away.
+/// An inner `None` takes the plan, the budget or the cap away.
 #[derive(Clone, Debug, Default)]
 pub struct AccountChange {
     pub plan: Option<Option<String>>,
     pub budget: Option<Option<Decimal>>,
     pub add_prefixes: BTreeSet<String>,
     pub remove_prefixes: BTreeSet<String>,
+    pub add_users: BTreeSet<String>,
+    pub remove_users: BTreeSet<String>,
+    pub max_retained_bytes: Option<Option<u64>>,
     pub from: Option<Moment>,
 }
 
@@ -182,6 +185,7 @@ impl Terms {
                 json!({ "account": account, "from": old, "to": budget }),
             );
         }
+        changed.events.extend(self.change_tenancy(account, &mut subscription, change)?);
         if known != Some(&subscription) {
             changed.edits.push(Edit::new(format!("accounts/{account}"), &subscription));
         }

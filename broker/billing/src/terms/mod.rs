@@ -9,9 +9,11 @@
 //! | `topics/<id>`      | the owners that a topic's `billing.account` named  |
 //! | `prefixes/<text>`  | the owners of the topics whose names begin so      |
 //! | `rest`             | the owners that `log.billing.account` named        |
+//! | `capacity/<name>`  | an account's produce quota, at each period's most  |
 
 mod change;
 mod owners;
+mod tenancy;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,6 +41,8 @@ pub struct Terms {
     topics: BTreeMap<TopicId, Owners>,
     prefixes: BTreeMap<String, Owners>,
     rest: Owners,
+    /// In bytes a second.
+    capacity: BTreeMap<Account, Timeline<u64>>,
     prices_unassigned: bool,
 }
 
@@ -53,6 +57,11 @@ pub struct Subscription {
     pub budget: Option<Decimal>,
     /// The month and the budget that it was last warned of.
     pub warned: Option<(Month, Decimal)>,
+    /// Those who may see its usage, and whose produce quotas it pays for. None is in two accounts.
+    #[serde(default)]
+    pub users: BTreeSet<String>,
+    /// Its topics take no more records while they retain this much.
+    pub max_retained_bytes: Option<u64>,
 }
 
 impl Subscription {
@@ -77,6 +86,7 @@ impl Terms {
             ("accounts", name) => assign(&mut self.accounts, parse(name)?, json),
             ("topics", id) => assign(&mut self.topics, parse(id)?, json),
             ("prefixes", prefix) => assign(&mut self.prefixes, prefix.into(), json),
+            ("capacity", name) => assign(&mut self.capacity, parse(name)?, json),
             ("rest", _) => serde_json::from_str(json.unwrap_or("[]")).map(|it| self.rest = it),
             _ => Err(Error::custom("the key has no meaning")),
         }

@@ -30,6 +30,8 @@ pub struct GroupConfig {
     pub initial_rebalance_delay: Duration,
     /// `group.max.size`
     pub max_size: usize,
+    /// This partition's share of `group.max.count`
+    pub max_groups: usize,
     /// `offset.metadata.max.bytes`
     pub max_offset_metadata: usize,
     /// `offsets.retention.minutes`

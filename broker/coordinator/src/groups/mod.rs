@@ -16,8 +16,8 @@ pub(crate) mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tierlog_protocol::Moment;
 use tierlog_protocol::batch::{Outcome, ProducerId};
+use tierlog_protocol::{ErrorCode, Moment};
 
 pub use self::admin::{Census, GroupState, ListFilter, Listing};
 use self::classic::Classic;
@@ -28,7 +28,7 @@ pub use self::classic::{
 pub use self::config::{ConsumerConfig, GroupConfig};
 pub use self::consumer::{
     Assignor, ConsumerDescription, ConsumerMemberDescription, HeartbeatRequest, Partitions,
-    Rejection, Standing,
+    Rejection, Sight, Standing,
 };
 use self::consumer::{Change, Consumer};
 use self::offsets::Offsets;
@@ -77,6 +77,12 @@ impl Groups {
             random: fastrand::Rng::with_seed(seed),
             rebalances: 0,
         }
+    }
+
+    /// A group that exists always has room.
+    fn require_room_for(&self, id: &str) -> Result<(), ErrorCode> {
+        let has_room = self.groups.len() < self.config.max_groups || self.groups.contains_key(id);
+        has_room.then_some(()).ok_or(ErrorCode::PolicyViolation)
     }
 
     fn get_or_create(&mut self, id: GroupId) -> &mut Group {

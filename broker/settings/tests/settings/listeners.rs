@@ -5,7 +5,7 @@ use tierlog_settings::{Listener, Sources};
 use crate::{env, file, load, refusal};
 
 fn listeners(sources: &Sources) -> Vec<String> {
-    let show = |Listener { name, bind, advertised }| match advertised {
+    let show = |Listener { name, bind, advertised, .. }| match advertised {
         Some(advertised) => format!("{name} {bind} as {advertised}"),
         None => format!("{name} {bind}"),
     };
@@ -48,9 +48,9 @@ fn a_listener_that_cannot_work_is_refused() {
         ("listeners=PLAINTEXT://::1:9092", "not PLAINTEXT://::1:9092"),
         ("listeners=PLAINTEXT://:65536", "not PLAINTEXT://:65536"),
         ("listeners=PLAINTEXT://:1,plaintext://:2", "expected PLAINTEXT only once"),
-        ("listeners=PLAINTEXT://:1,SASL_SSL://:2", "listener SASL_SSL uses SASL_SSL"),
+        ("listeners=PLAINTEXT://:1,SASL_SSL://:2", "expected a PEM file with a certificate"),
         ("listeners=INSIDE://:1", "add INSIDE:PLAINTEXT to listener.security.protocol.map"),
-        ("listener.security.protocol.map=PLAINTEXT:SSL", "listener PLAINTEXT uses SSL"),
+        ("listener.security.protocol.map=PLAINTEXT:SSL", "expected a PEM file with a certificate"),
         ("listener.security.protocol.map=INSIDE:TLS", "expected a list of NAME:PROTOCOL"),
         ("controller.listener.names=PLAINTEXT", "controller.listener.names does not name"),
         ("advertised.listeners=OUTSIDE://a:1", "OUTSIDE is not"),

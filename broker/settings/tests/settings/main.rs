@@ -1,5 +1,6 @@
 //! The crate's public API, used as the broker uses it.
 
+mod access;
 mod broker;
 mod file;
 mod listeners;

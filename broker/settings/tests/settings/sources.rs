@@ -68,7 +68,6 @@ fn a_near_miss_gets_a_suggestion() {
         ("log_retention_hours", "log.retention.hours"),
         ("retention.ms", "log.retention.ms"),
         ("max.message.bytes", "message.max.bytes"),
-        ("authoriser.class.name", "authorizer.class.name"),
     ];
     for (key, meant) in cases {
         let hint = format!("did you mean {meant}?");
@@ -90,33 +89,4 @@ fn a_flag_must_be_ours_or_kafkas() {
         warnings(&flags(&["num.io.threads=8", "num.io.threads=9"])),
         ["ignoring settings that have no meaning in Tierlog: num.io.threads"]
     );
-}
-
-#[test]
-fn security_that_cannot_be_honoured_stops_the_start() {
-    for line in [
-        "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "allow.everyone.if.no.acl.found=false",
-        "security.inter.broker.protocol=SSL",
-        "ssl.client.auth=required",
-        "sasl.enabled.mechanisms=PLAIN",
-        "ssl.keystore.password=hunter2",
-        "listener.name.inside.scram-sha-256.sasl.jaas.config=Module required password=hunter2;",
-    ] {
-        let refusal = refusal(&file(line));
-        assert!(refusal.contains("remove this setting"), "{refusal}");
-        assert!(!refusal.contains("hunter2"), "{refusal}");
-    }
-    assert!(refusal(&env(&["KAFKA_SASL_KERBEROS_SERVICE_NAME=k"])).contains("$KAFKA_SASL_KERB"));
-}
-
-#[test]
-fn security_settings_that_ask_for_nothing_are_ignored() {
-    let sources = Sources {
-        env: pairs(&["KAFKA_SASL_USERNAME=meant-for-a-client"]),
-        ..file(
-            "authorizer.class.name=\nssl.client.auth=none\nsecurity.inter.broker.protocol=PLAINTEXT",
-        )
-    };
-    assert_eq!(warnings(&sources).len(), 1);
 }

@@ -144,9 +144,12 @@ fn latency(target: &Target, batch: &load::Batch, pace: Pace) -> Result<()> {
         batch.records() / pace.records_per_second < 10,
         Misuse("at this --rate, batches would be 10 s or more apart".into())
     );
-    let in_half_a_minute = Pace { duration: Duration::from_secs(30), ..pace }.batches(batch.records());
+    let in_half_a_minute =
+        Pace { duration: Duration::from_secs(30), ..pace }.batches(batch.records());
     ensure!(
-        pace.consumers == 0 || target.connections == 1 || in_half_a_minute >= target.partitions as u64,
+        pace.consumers == 0
+            || target.connections == 1
+            || in_half_a_minute >= target.partitions as u64,
         Misuse("at this --rate, a partition's batches would be over 30 s apart".into())
     );
     target.with_topic(|topic| {
@@ -203,7 +206,7 @@ impl Target {
         Ok((outcome, Cpu { client: load::thread_time() - client, broker }))
     }
 
-    fn broker_time(&self) -> Result<Option<std::time::Duration>> {
+    fn broker_time(&self) -> Result<Option<Duration>> {
         self.pid.map(load::process_time).transpose()
     }
 }

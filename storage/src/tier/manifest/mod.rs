@@ -22,6 +22,8 @@ pub use revise::Revision;
 const HEAD: Format = Format { magic: *b"TLMF", version: 1 };
 const PAGE: Format = Format { magic: *b"TLPG", version: 1 };
 pub const PAGE_SEGMENTS: usize = 256;
+/// More than any object that is written, and small enough to add up.
+const MAX_OBJECT_BYTES: u64 = 1 << 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RemoteSegment {
@@ -43,6 +45,11 @@ impl RemoteSegment {
         let end = self.position + self.summary.size() as u64 + self.footer_bytes;
         let object = Object { kind: Kind::Segment, name: self.object, bytes: self.object_bytes };
         (end == self.object_bytes).then_some(object)
+    }
+
+    fn is_possible(&self) -> bool {
+        let sizes = [self.object_bytes, self.position, self.footer_bytes];
+        self.summary.is_possible() && sizes.iter().all(|&size| size <= MAX_OBJECT_BYTES)
     }
 
     pub fn stored_bytes(&self) -> u64 {
@@ -78,8 +85,15 @@ pub struct Head {
 
 impl Head {
     pub fn decode(mut bytes: &[u8], place: &str) -> Result<Self, Fault> {
-        HEAD.decode(&mut bytes, place)
+        let head: Self = HEAD.decode(&mut bytes, place)?;
+        check(&head.newest, &head.garbage, place).map(|()| head)
     }
+}
+
+fn check(segments: &[RemoteSegment], garbage: &[Object], place: &str) -> Result<(), Fault> {
+    let is_possible = segments.iter().all(RemoteSegment::is_possible)
+        && garbage.iter().all(|object| object.bytes <= MAX_OBJECT_BYTES);
+    is_possible.then_some(()).ok_or_else(|| Fault::damaged(place, "it lists an impossible object"))
 }
 
 #[derive(Debug)]
@@ -94,14 +108,15 @@ pub struct Page {
 impl Page {
     pub fn decode(name: Name, mut bytes: &[u8], place: &str) -> Result<Arc<Self>, Fault> {
         let own_bytes = bytes.len();
-        Ok(Self::new(name, PAGE.decode(&mut bytes, place)?, own_bytes))
+        let segments: Vec<_> = PAGE.decode(&mut bytes, place)?;
+        check(&segments, &[], place).map(|()| Self::new(name, segments, own_bytes))
     }
 
     pub fn encode(&self) -> Vec<u8> {
         PAGE.encode(&self.segments)
     }
 
-    fn new(name: Name, segments: Vec<RemoteSegment>, own_bytes: usize) -> Arc<Self> {
+    pub fn new(name: Name, segments: Vec<RemoteSegment>, own_bytes: usize) -> Arc<Self> {
         let segment_bytes = segments.iter().map(RemoteSegment::stored_bytes).sum();
         let has_cleaned = segments.iter().any(|segment| segment.summary.cleaned.is_some());
         Arc::new(Self { name, segments, own_bytes: own_bytes as u64, segment_bytes, has_cleaned })

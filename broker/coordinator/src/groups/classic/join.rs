@@ -59,6 +59,7 @@ impl Groups {
             claimed => Text::new(claimed).ok_or(ErrorCode::UnknownMemberId)?,
         };
         let applicant = Applicant::vet(request, id)?;
+        self.require_room_for(&group)?;
 
         match self.consumer(&group).map(Consumer::size) {
             None => _ = self.get_or_create(group),

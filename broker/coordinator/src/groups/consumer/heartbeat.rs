@@ -60,7 +60,13 @@ impl Consumer {
             let reason = format!("The group has {MAX_PATTERNS} different patterns already.");
             return Err(Rejection::new(ErrorCode::InvalidRegularExpression, reason));
         }
-        self.enrol(step, &member, request.amend(known))?;
+        let profile = request.amend(known);
+        self.subscriptions.look_through(
+            &profile.pattern,
+            &request.sight,
+            request.pattern.is_some(),
+        );
+        self.enrol(step, &member, profile)?;
         let is_in_step = request.epoch == self.stored.holding(&member).epoch;
         let is_reassigned = self.reconcile(step, &member, request.owned.as_ref());
 

@@ -27,6 +27,7 @@ impl Groups {
         if self.consumer(&id).is_some() {
             return Ok(());
         }
+        self.require_room_for(&id)?;
         let mut consumer = Consumer::new(id.clone(), self.config.consumer.clone());
         let group = self.get_or_create(id.clone());
         let Handover { generation, members } = group.classic.handover();

@@ -39,6 +39,7 @@ pub use self::describe::{ConsumerDescription, ConsumerMemberDescription};
 pub use self::heartbeat::Standing;
 use self::member::{Holding, Profile, Progress};
 pub use self::request::{HeartbeatRequest, Rejection};
+pub use self::subscriptions::Sight;
 use self::subscriptions::Subscriptions;
 use super::{ConsumerConfig, GroupId, GroupRecord, GroupState, InstanceId, MemberId, Step};
 use crate::timetable::Timetable;
@@ -113,7 +114,7 @@ impl Consumer {
 
     /// Derives the soft state. Every member gets a fresh session, and fresh time to revoke.
     pub fn resume(&mut self, step: &Step) {
-        self.subscriptions.resolve(step, &self.stored.profiles);
+        self.subscriptions.resolve(step, &self.stored);
         for (id, profile) in &self.stored.profiles {
             self.instances.extend(profile.instance.clone().map(|instance| (instance, id.clone())));
             self.sessions.set(id, step.now() + self.session_timeout(step, profile));

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tierlog_protocol::ErrorCode;
 
-use super::Partitions;
 use super::member::{AWAY, JOINING, Profile};
+use super::{Partitions, Sight};
 use crate::groups::config::MAX_MEMBER_METADATA_BYTES;
 use crate::groups::{Caller, ConsumerConfig};
 use crate::{Pattern, Text};
@@ -23,6 +23,7 @@ pub struct HeartbeatRequest<'a> {
     pub rebalance_timeout: Option<Duration>,
     pub topics: Option<Vec<&'a str>>,
     pub pattern: Option<&'a str>,
+    pub sight: Sight,
     pub assignor: Option<&'a str>,
     pub owned: Option<Partitions>,
     /// The client leaves its id to the coordinator, as clients did before KIP-1082.

@@ -18,7 +18,7 @@ impl Consumer {
 
     /// Draws up a new target if the members or their topics have changed.
     pub(super) fn update_target(&mut self, step: &mut Step) {
-        self.subscriptions.resolve(step, &self.stored.profiles);
+        self.subscriptions.resolve(step, &self.stored);
         let topics_hash = self.subscriptions.hash();
         if topics_hash != self.stored.group.topics_hash {
             if self.stored.target.epoch == self.stored.group.epoch {

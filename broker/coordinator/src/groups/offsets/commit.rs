@@ -79,7 +79,8 @@ impl Groups {
         request: &CommitRequest,
         admitted: Result<GroupId, ErrorCode>,
     ) -> Vec<Result<(), ErrorCode>> {
-        let admitted = admitted.and_then(|id| request.require_storable().map(|()| id));
+        let fits = request.require_storable().and(self.require_room_for(request.group));
+        let admitted = admitted.and_then(|id| fits.map(|()| id));
         let outcomes = request.partitions.iter().map(|commit| {
             // An unknown partition is reported as such, whatever else is wrong.
             let topic_id = topic_id(step, commit)?;

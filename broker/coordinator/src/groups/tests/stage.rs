@@ -169,6 +169,7 @@ impl Stage {
 
     pub fn with(adjust: impl FnOnce(&mut GroupConfig)) -> Self {
         let mut config = GroupConfig {
+            max_groups: 1000,
             session_timeouts: Duration::from_secs(6)..=Duration::from_secs(1800),
             initial_rebalance_delay: WARM_UP,
             max_size: usize::MAX,

@@ -1,8 +1,32 @@
 //! A valid request for every API, about things that exist, so that a mutant reaches its handler.
 
-use tierlog_tests::client::connection::encode;
-use tierlog_tests::prelude::*;
-use tierlog_tests::request::SET;
+use std::fmt::Debug;
+
+use crate::client::connection::encode;
+use crate::prelude::*;
+use crate::request::{May, On, SET};
+use crate::security::Scram;
+
+/// Takes a request of any type.
+pub trait Sink {
+    type Output;
+
+    fn take<R: Request<Response: Debug + Send + 'static> + Debug>(
+        self,
+        request: &R,
+        version: i16,
+    ) -> Self::Output;
+}
+
+struct Encoding;
+
+impl Sink for Encoding {
+    type Output = Vec<u8>;
+
+    fn take<R: Request>(self, request: &R, version: i16) -> Vec<u8> {
+        encode(request, version, 1)
+    }
+}
 
 pub struct Samples {
     partition: Partition,
@@ -20,6 +44,10 @@ impl Samples {
 
     /// A frame without its length. Its size depends only on `api` and `version`.
     pub fn frame(&self, api: ApiKey, version: i16) -> Vec<u8> {
+        self.give(api, version, Encoding)
+    }
+
+    pub fn give<S: Sink>(&self, api: ApiKey, version: i16, sink: S) -> S::Output {
         let Self { partition, member, transactor } = self;
         let (topic, group) = (&partition.topic.name, &member.group);
         let settings = &[("retention.ms", "86400000")];
@@ -31,7 +59,7 @@ impl Samples {
         macro_rules! frames {
             ($($api:ident => $request:expr,)*) => {
                 match api {
-                    $(ApiKey::$api => encode(&$request, version, 1),)*
+                    $(ApiKey::$api => sink.take(&$request, version),)*
                     _ => panic!("{api:?} is advertised, so it needs a sample"),
                 }
             };
@@ -80,6 +108,15 @@ impl Samples {
             DescribeProducers => request::describe_producers(partition),
             DescribeTransactions => request::describe_transaction(&transactor.id),
             ListTransactions => ListTransactionsRequest::default(),
+            SaslHandshake => request::handshake("PLAIN"),
+            SaslAuthenticate => request::authenticate("\0user\0password"),
+            CreateAcls => request::create_acls([request::allow("someone", May::Read, On::Topic, "a")]),
+            DescribeAcls => request::describe_acls("someone"),
+            DeleteAcls => request::delete_acls(&request::describe_acls("someone")),
+            AlterUserScramCredentials => request::set_password("someone", Scram::Sha256, "secret"),
+            DescribeUserScramCredentials => request::describe_users(&["may"]),
+            AlterClientQuotas => request::set_quota(&[("user", Some("someone"))], "producer_byte_rate", 1e6),
+            DescribeClientQuotas => request::describe_quotas("someone"),
         }
     }
 }

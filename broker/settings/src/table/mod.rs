@@ -3,9 +3,12 @@
 //! To add one, write its row here, read it in `broker.rs` or `topic.rs`, and regenerate the manual:
 //! `UPDATE_DOCS=1 cargo test -p tierlog-settings`.
 
+mod access;
+
 use crate::error::{Excerpt, SettingsError};
 use crate::number::{DAY, GIB, HOUR, KIB, MIB, MINUTE, Number, SECOND};
 use crate::shape::{Choice, Kind, Ratio, Shape, Switch, Text};
+pub use access::*;
 
 /// A row of the table. Code that names a row keeps its shape, so a switch is never read as a number.
 pub struct Setting<S: ?Sized = dyn Shape> {
@@ -31,7 +34,7 @@ impl Setting {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Setting> {
-    BROKER.iter().chain(GROUP).chain(TOPIC).copied()
+    [BROKER, ACCESS, LISTENER, GROUP, TOPIC].into_iter().flatten().copied()
 }
 
 pub fn by_broker_key(key: &str) -> Option<&'static Setting> {
@@ -59,6 +62,8 @@ macro_rules! rows {
     (@keys $name:literal) => { &[$name] };
     (@keys $name:literal $($key:literal)+) => { &[$($key),+] };
 }
+
+use rows;
 
 pub const UNLIMITED: i64 = -1;
 pub const SAME_AS_TOTAL: i64 = -2;
@@ -118,7 +123,7 @@ rows! { BROKER:
     /// The largest request that the broker reads.
     MAX_REQUEST_BYTES "socket.request.max.bytes": Number = Number::int(100 * MIB).min(1);
 
-    /// The memory that requests in flight share, which must hold the largest request.
+    /// The memory that large requests in flight share, which must hold the largest request.
     REQUEST_MEMORY_BYTES "queued.max.request.bytes": Number =
         Number::long(-1).min(1).or(&[(-1, "the greater of 256MiB and twice the largest request")]);
 
@@ -137,6 +142,15 @@ rows! { BROKER:
 
     /// The most Kafka connections that are open at once.
     MAX_CONNECTIONS "max.connections": Number = Number::int(INT_MAX).min(1);
+
+    /// The most Kafka connections from one address; further ones are closed.
+    MAX_CONNECTIONS_PER_IP "max.connections.per.ip": Number = Number::int(INT_MAX).min(1);
+
+    /// How long a client has to log in, to send a large request, and to take more of a response.
+    CONNECTIONS_MAX_STALL "connections.max.stall.ms": Number = Number::long(MINUTE).min(100).max(HOUR);
+
+    /// The most idempotent producers that all partitions together remember.
+    MAX_PRODUCERS "producer.id.max.count": Number = Number::int(2_000_000).min(1);
 
     /// How long a partition remembers an idempotent producer after its last write.
     PRODUCER_ID_EXPIRATION "producer.id.expiration.ms": Number = Number::int(DAY).min(1);
@@ -171,6 +185,9 @@ rows! { BROKER:
     /// How long an empty group waits for more members before its first rebalance.
     GROUP_INITIAL_REBALANCE_DELAY "group.initial.rebalance.delay.ms": Number =
         Number::int(3 * SECOND);
+
+    /// The most groups, of which each partition of the offsets topic holds an equal share.
+    MAX_GROUPS "group.max.count": Number = Number::int(1_000_000).min(1);
 
     /// The most members that a classic group may have.
     GROUP_MAX_SIZE "group.max.size": Number = Number::int(INT_MAX).min(1);

@@ -1,0 +1,54 @@
+//! The other end of a connection.
+
+use std::net::SocketAddr;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use tierlog_access::Principal;
+use tierlog_settings::Address;
+
+use crate::audit::Actor;
+use crate::broker::Broker;
+use crate::memory::{Owner, Purse};
+
+#[derive(Debug)]
+pub struct Peer {
+    pub address: SocketAddr,
+    /// Where this client is told to find the broker.
+    pub advertised: Address,
+    /// Whether the connection has been told of all that its quotas' holder owes.
+    pub(super) is_paced: AtomicBool,
+    user: OnceLock<(Principal, Arc<Purse>)>,
+    purse_of_address: Arc<Purse>,
+}
+
+impl Peer {
+    pub fn new(broker: &Broker, address: SocketAddr, advertised: Address) -> Self {
+        let purse_of_address = broker.memory.purse(Owner::Address(address.ip()));
+        Self {
+            address,
+            advertised,
+            is_paced: false.into(),
+            user: OnceLock::new(),
+            purse_of_address,
+        }
+    }
+
+    /// Returns `false` if the connection is someone else's already.
+    pub fn log_in(&self, broker: &Broker, principal: &Principal) -> bool {
+        let new = || (principal.clone(), broker.memory.purse(Owner::User(principal.clone())));
+        self.user.get_or_init(new).0 == *principal
+    }
+
+    pub fn principal(&self) -> &Principal {
+        self.user.get().map_or(Principal::anonymous(), |(principal, _)| principal)
+    }
+
+    pub fn purse(&self) -> &Purse {
+        self.user.get().map_or(&self.purse_of_address, |(_, purse)| purse)
+    }
+
+    pub fn actor(&self, client_id: &[u8]) -> Actor {
+        Actor::client(self.principal(), self.address, client_id)
+    }
+}
