@@ -57,7 +57,7 @@ fn view(trial: &Trial) -> Tree {
     let is_open = permissions::needs(trial.api, trial.version).is_empty();
     match &trial.answer {
         Ok(answer) if trial.who != Who::Allowed && !is_open => {
-            Normaliser::new("", &trial.request).apply("", Tree::of(answer))
+            Normaliser::new(&trial.address, &trial.request).apply("", Tree::of(answer))
         }
         Ok(_) => Tree::Value(format!("{:?}", trial.codes())),
         Err(closed) => Tree::of(closed),

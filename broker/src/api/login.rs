@@ -34,7 +34,10 @@ pub struct Session<'a> {
 }
 
 enum Stage<'a> {
-    Greeting,
+    /// ApiVersions may be asked once.
+    New,
+    /// Only a handshake may follow.
+    Greeted,
     Proving {
         login: &'a Login,
         is_bare: bool,
@@ -49,8 +52,7 @@ enum Stage<'a> {
 impl<'a> Session<'a> {
     /// A listener that offers no mechanism admits a client as it is.
     pub fn new(broker: &'a Broker, peer: &'a Peer, offered: &'a [Login]) -> Self {
-        let stage =
-            if offered.is_empty() { Stage::Admitted { renewal: None } } else { Stage::Greeting };
+        let stage = if offered.is_empty() { Stage::Admitted { renewal: None } } else { Stage::New };
         Self { broker, peer, offered, stage }
     }
 
@@ -63,16 +65,20 @@ impl<'a> Session<'a> {
         matches!(self.stage, Stage::Proving { is_bare: true, .. })
     }
 
-    pub fn permit(&self, call: &Call<'_>) -> Result<(), Hangup> {
+    pub fn permit(&mut self, call: &Call<'_>) -> Result<(), Hangup> {
+        let is = |api: ApiKey| call.route.key == api as i16;
         match self.stage {
-            _ if matches!(call.route.flow, Flow::Login) => Ok(()),
+            Stage::New if is(ApiKey::ApiVersions) => self.stage = Stage::Greeted,
+            Stage::New | Stage::Greeted if is(ApiKey::SaslHandshake) => {}
+            Stage::Proving { .. } | Stage::Admitted { .. }
+                if matches!(call.route.flow, Flow::Login) => {}
             Stage::Admitted { renewal: Some((_, due)) } if due < call.received => {
-                Err(Hangup::Expired)
+                return Err(Hangup::Expired);
             }
-            Stage::Admitted { .. } => Ok(()),
-            Stage::Greeting if call.route.key == ApiKey::ApiVersions as i16 => Ok(()),
-            _ => Err(Hangup::NotLoggedIn(call.route.name)),
+            Stage::Admitted { .. } => {}
+            _ => return Err(Hangup::NotLoggedIn(call.route.name)),
         }
+        Ok(())
     }
 
     /// After an error, what is in `outbox` is still to be sent.
@@ -123,11 +129,11 @@ impl<'a> Session<'a> {
 
     fn begin(&mut self, mechanism: &str, is_bare: bool) -> Result<(), ErrorCode> {
         let choices = match self.stage {
-            Stage::Greeting => self.offered,
+            Stage::New | Stage::Greeted => self.offered,
             Stage::Admitted { renewal: Some((login, _)) } => std::slice::from_ref(login),
             _ => return Err(ErrorCode::IllegalSaslState),
         };
-        self.stage = Stage::Greeting;
+        self.stage = Stage::Greeted;
         let login = choices.iter().find(|login| login.name == mechanism);
         let login = login.ok_or(ErrorCode::UnsupportedSaslMechanism)?;
         self.stage = Stage::Proving { login, is_bare, challenge: None };

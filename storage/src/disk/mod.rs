@@ -1,9 +1,10 @@
 //! The seam beneath all local storage. Every error names its path.
 
 mod os;
-mod removal;
+pub(crate) mod removal;
 #[cfg(test)]
 pub mod simulated;
+pub(crate) mod trickle;
 
 use std::fmt::Debug;
 use std::io;
@@ -59,7 +60,9 @@ pub trait File: Debug + Send + Sync {
     fn sync(&self) -> io::Result<()>;
     /// Starts writing what has changed, so that a sync has less to wait for. It promises nothing.
     fn write_back(&self);
-    /// The same for all files on its file system, and it waits. Each one's sync still gets its errors.
+    /// For background work: waits for its turn at the disk, and for what has changed to be written.
+    fn trickle(&self) -> io::Result<()>;
+    /// Writes all files on its file system, and waits. Each one's sync still gets its errors.
     fn write_file_system(&self);
     /// Gives back the memory that caches the file, apart from what is unwritten or mapped.
     fn uncache(&self);

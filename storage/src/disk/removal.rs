@@ -39,22 +39,31 @@ pub fn renamed(from: &Path, to: &Path) {
 }
 
 pub fn remove(path: &Path) -> io::Result<()> {
-    let is_large = fs::symlink_metadata(path)?.len() > STEP_BYTES;
-    let file = is_large.then(|| fs::File::options().write(true).open(path).ok()).flatten();
+    let doomed = Doomed::open(path);
     fs::remove_file(path)?;
     // Whoever holds the name from here on cannot open this file.
     let is_unused = IN_USE.lock().get(path).is_none_or(|held| held.strong_count() == 0);
-    // It may have another name, in somebody's backup.
-    if let Some(file) = file.filter(|_| is_unused)
-        && let Ok(found) = file.metadata()
-        && found.nlink() == 0
-    {
-        (0..found.len() / STEP_BYTES)
-            .rev()
-            .try_for_each(|steps| file.set_len(steps * STEP_BYTES))
-            .ok();
+    if let Some(doomed) = doomed.filter(|_| is_unused) {
+        doomed.shrink();
     }
     Ok(())
+}
+
+/// A large file that is about to lose its name, and keeps its blocks until this goes.
+pub struct Doomed(fs::File);
+
+impl Doomed {
+    pub fn open(path: &Path) -> Option<Self> {
+        fs::symlink_metadata(path).ok().filter(|found| found.len() > STEP_BYTES)?;
+        fs::File::options().write(true).open(path).ok().map(Self)
+    }
+
+    /// Does nothing while the file has a name, perhaps in somebody's backup.
+    pub fn shrink(self) {
+        let Some(found) = self.0.metadata().ok().filter(|it| it.nlink() == 0) else { return };
+        let mut steps = (0..found.len() / STEP_BYTES).rev();
+        steps.try_for_each(|steps| self.0.set_len(steps * STEP_BYTES)).ok();
+    }
 }
 
 #[cfg(test)]

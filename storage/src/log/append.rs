@@ -113,12 +113,13 @@ impl Log {
         let ended = state.history.apply(now, batch.batch(), before);
         state.ending.extend(ended.map(|start| (start, end)));
         // A marker that was lost after its coordinator moved on would hang the partition.
-        if state.config.write_caching && !batch.header().is_control() {
-            // Batches from before the setting changed must still wait for their sync.
-            if state.journaled <= state.high_watermark {
-                self.raise_high_watermark(state, now, end);
-            }
-        } else {
+        let is_cached = state.config.write_caching && !batch.header().is_control();
+        // Batches behind a marker, or behind those from before the setting changed, must wait.
+        if is_cached && state.journaled <= state.high_watermark {
+            self.raise_high_watermark(state, now, end);
+        }
+        // A transaction's batches must be durable with its marker, and the journal is the cheap way.
+        if !is_cached || batch.header().is_transactional() {
             let follows_cached = state.journaled.max(state.synced) < before;
             state.journaled = end;
             self.shared.journal.submit(

@@ -10,14 +10,13 @@ use tierlog_protocol::{Moment, Offset};
 use super::{Log, Read};
 use crate::cleaner::{Kept, Outcomes, Sieve};
 use crate::disk::File;
+use crate::disk::trickle::STEP_BYTES;
 use crate::fault::Fault;
 use crate::history::Aborts;
 use crate::segment::files::{LOG_SUFFIX, Stem};
 use crate::segment::sidecar::Sidecar;
 use crate::segment::{Active, Summary, cut};
 use crate::tier::Source;
-
-const WRITE_BYTES: usize = 256 << 10;
 
 /// A group's replacement. Its sidecar lists every aborted transaction that overlaps it.
 pub(super) struct Draft {
@@ -95,6 +94,8 @@ impl Input<'_> {
 /// A draft that is being written.
 struct Output {
     file: Arc<dyn File>,
+    /// If not, it is uploaded from the page cache and removed, and may never need the disk.
+    stays_on_disk: bool,
     segment: Active,
     unwritten: Vec<u8>,
     /// The offsets of the markers that were kept.
@@ -109,15 +110,16 @@ impl Output {
         self.markers.extend(batch.header.is_control().then(|| batch.header.base_offset()));
         self.segment.push(at, batch.header);
         batch.parts().iter().for_each(|part| self.unwritten.extend_from_slice(part));
-        if self.unwritten.len() >= WRITE_BYTES { self.write() } else { Ok(()) }
+        if self.unwritten.len() >= STEP_BYTES { self.write() } else { Ok(()) }
     }
 
     fn write(&mut self) -> Result<(), Fault> {
         let position = self.segment.summary.size() - self.unwritten.len();
         self.file.write_at([&self.unwritten, &[]], position as u64)?;
-        // Little by little, so that no commit waits behind the sync of a whole draft.
-        self.file.write_back();
         self.unwritten.clear();
+        if self.stays_on_disk {
+            self.file.trickle()?;
+        }
         Ok(())
     }
 }
@@ -130,7 +132,9 @@ impl Log {
         sieve: &mut Sieve,
     ) -> Result<Option<Draft>, Fault> {
         let (Some(&first), Some(&last)) = (group.first(), group.last()) else { return Ok(None) };
+        let stays_on_disk = self.state.lock().has(&first);
         let mut output = Output {
+            stays_on_disk,
             file: self.shared.disk.overwrite(&self.draft_path(), &[])?,
             segment: Active::new(first.start),
             unwritten: Vec::new(),

@@ -143,3 +143,15 @@ fn a_late_marker_does_not_end_the_next_transaction() {
     );
     assert_eq!(log.producers().unwrap()[0].transaction_start, Some(offset(3)));
 }
+
+#[test]
+fn with_write_caching_a_transaction_is_visible_at_once_and_durable_through_the_journal() {
+    let rig = Rig::new(&[crate::LogConfig { write_caching: true, ..CONFIG }]);
+    let appended = rig.log(0).append(START, data(1, 0, 0, 10)).unwrap();
+    assert!(rig.log(0).has_committed(appended.end));
+    assert!(rig.commit().unwrap());
+
+    rig.end(1, Outcome::Commit);
+    assert_eq!(rig.stable(), 2);
+    assert_eq!(rig.log(0).saved().unwrap().synced.offset, offset(0), "no sync of its own file");
+}

@@ -104,7 +104,8 @@ fn what_if_tells_what_would_go_and_changes_nothing() {
         client.append(&topic.partition(0), batch)
     });
     assert_eq!(client.read_from(&topic.partition(0), 0), batches);
-    // So that the rate, which is taken to last, is a quiet one.
+    // The rate is taken to last, so these keep a month of it to few segments.
+    client.alter_setting(&topic, request::SET, "segment.bytes", "1MiB").unwrap();
     wait_until(now_ms() + 2000);
 
     let (folder, name) = (broker.path(""), topic.name.as_str());

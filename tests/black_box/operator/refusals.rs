@@ -45,7 +45,7 @@ fn a_bad_setting_is_refused_before_anything_is_written() {
         ("num.partitions", "many"),
         ("log.segment.bytes", "1"),
         ("meter.period.ms", "7000"),
-        ("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
+        ("authorizer.class.name", "com.example.OwnAuthorizer"),
     ] {
         let broker = Broker::unstarted(&[(key, value)]);
         assert_refused(&broker, MISUSE, key);

@@ -64,11 +64,8 @@ fn a_request_out_of_turn_gets_its_own_error() {
     assert_eq!(client.connection().read_frame(), Err(Closed));
 
     let mut client = Client::connect(broker.listener(1));
-    assert_eq!(
-        outcome(client.call(&request::authenticate("\0admin\0x")).error_code),
-        Err(IllegalSaslState)
-    );
-    assert_eq!(client.connection().read_frame(), Err(Closed));
+    let pending = client.send(&request::authenticate("\0admin\0x"));
+    assert_eq!(client.try_receive(pending), Err(Closed));
 
     let mut client = Client::connect(broker.listener(1));
     client.call(&request::handshake("PLAIN"));

@@ -14,11 +14,8 @@ fn every_api_needs_what_its_row_says_and_no_more() {
             (format!("{api:?} v{version} by {who:?}: {answer:?}"), needs(*api, *version));
         let lacking = match who {
             Who::Stranger => {
-                let is_greeting = matches!(
-                    api,
-                    ApiKey::ApiVersions | ApiKey::SaslHandshake | ApiKey::SaslAuthenticate
-                );
-                assert_eq!(answer.is_ok(), is_greeting, "{case}");
+                // Connecting has used the one ApiVersions that may come before a login.
+                assert_eq!(answer.is_ok(), *api == ApiKey::SaslHandshake, "{case}");
                 continue;
             }
             Who::Anonymous => needs.first().map(|&(_, on)| on),

@@ -102,6 +102,8 @@ pub struct Trial {
     pub api: ApiKey,
     pub version: i16,
     pub who: Who,
+    /// The listener that was asked.
+    pub address: String,
     pub request: String,
     pub answer: Result<Box<dyn Debug + Send>, Closed>,
 }
@@ -148,8 +150,9 @@ pub fn try_all(
         for (who, client) in
             nameless.map(|(who, at)| (who, Client::connect(at))).into_iter().chain(users)
         {
+            let address = client.address().into();
             let (request, answer) = samples.give(api, version, Asking(client));
-            trials.push(Trial { api, version, who, request, answer });
+            trials.push(Trial { api, version, who, address, request, answer });
         }
     }
     trials

@@ -130,11 +130,8 @@ impl Guard for DescribeUserScramCredentialsRequest {
         use describe_user_scram_credentials_response::DescribeUserScramCredentialsResult as Answer;
 
         Verdict::unless(warden.require(Describe, Resource::CLUSTER), |code| {
-            let users = self
-                .users
-                .iter()
-                .flatten()
-                .map(|it| Answer::default().with_user(it.name.clone()).with_error_code(code));
+            let users =
+                self.users.iter().flatten().map(|_| Answer::default().with_error_code(code));
             DescribeUserScramCredentialsResponse::default()
                 .with_error_code(code)
                 .with_results(users.collect())

@@ -6,6 +6,7 @@
 mod aws;
 mod azure;
 mod environment;
+mod folder;
 mod google;
 mod profile;
 #[cfg(test)]
@@ -15,7 +16,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
 use object_store::{ClientOptions, ObjectStore, RetryConfig};
 
@@ -24,6 +24,7 @@ use super::location::{plain_url, without_secrets};
 use super::{BucketUrl, Cloud};
 pub use environment::Environment;
 use environment::Value;
+use folder::Folder;
 
 /// Why a bucket cannot be used as it was given. Nothing was sent to find this out, and no message
 /// repeats what could be a secret.
@@ -71,9 +72,7 @@ impl BucketUrl {
         let (cloud, name, prefix) = match self {
             Self::Cloud { cloud, name, prefix } => (cloud, name, prefix),
             Self::Folder(path) => {
-                let folder = LocalFileSystem::new_with_prefix(path);
-                let folder = folder.map_err(|error| failed(error.to_string()))?;
-                return Ok(Arc::new(folder.with_fsync(true).with_automatic_cleanup(true)));
+                return Ok(Arc::new(Folder::open(path).map_err(|it| failed(it.to_string()))?));
             }
         };
         // The errors of the last two would quote the key that they could not parse.
