@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -61,7 +62,8 @@ impl DataDir {
     /// Makes the directory if need be. One that is not Tierlog's is refused untouched.
     pub fn open(path: &Path, node: NodeId, origin: Origin) -> Result<Self> {
         let unusable = || format!("cannot use the data directory {}", path.display());
-        fs::create_dir_all(path).with_context(unusable)?;
+        // It holds tenants' records, and their passwords' salted keys.
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(unusable)?;
         let path = path.canonicalize().with_context(unusable)?;
         let lock = File::open(&path).with_context(unusable)?;
         match lock.try_lock() {

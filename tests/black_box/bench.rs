@@ -112,7 +112,7 @@ fn bad_input_is_named() {
     let broker = Broker::start(&[]);
     let cases = [
         ("produce --record-size=1MiB", 2, "a batch of over 16.0 MiB"),
-        ("produce --partitions=100000", 2, "takes over 1.0 GiB"),
+        ("produce --partitions=100000", 2, "take over 1.0 GiB"),
         ("produce --duration=2h", 2, "from 1ms to 1h"),
         ("produce --topic-setting=x", 2, "not KEY=VALUE"),
         ("produce --pid=4294967295", 2, "cannot find process"),

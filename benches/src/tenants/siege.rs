@@ -18,6 +18,7 @@ const LARGEST_REQUEST_BYTES: usize = 100 << 20;
 const WINDOW: Duration = Duration::from_secs(3);
 
 pub fn measure(report: &mut Report) -> Result<()> {
+    let _warm = crate::versus::warm_memory()?;
     let cage = Cage::new()?;
     // Long enough that every step's connections are still there at the last.
     let estate = Estate::start(&[("connections.max.stall.ms", "10m")]);

@@ -31,6 +31,10 @@ pub struct Access {
 
 impl Access {
     pub(crate) fn read(values: Values<'_>, entries: &[Entry]) -> Result<Self, SettingsError> {
+        let is_exposed = |it: &&Entry| it.key.ends_with(JWKS_URL.name) && it.is_url_with_login();
+        if let Some(entry) = entries.iter().find(is_exposed) {
+            return Err(entry.refuse("a key set is public, and its URL cannot hold a password"));
+        }
         let http = values.given.within(&scope(HTTP), entries)?;
         let http_tls = || Tls::read(http.for_broker(), Certificates::IfScoped);
         Ok(Self {
@@ -45,12 +49,17 @@ impl Access {
 
     /// Settings that look like protection, and give none as things stand.
     pub(crate) fn warnings(&self, values: Values<'_>, listeners: &[Listener]) -> Vec<String> {
-        let has_tls = self.http_tls.is_some() || listeners.iter().any(|it| it.tls.is_some());
+        let all_tls = || listeners.iter().flat_map(|it| &it.tls).chain(&self.http_tls);
+        let (has_tls, asks) = (all_tls().count() > 0, all_tls().any(|it| it.clients.is_some()));
+        let offers =
+            |name| listeners.iter().flat_map(|it| &it.sasl).any(|it| it.mechanism.name() == name);
         let has_sasl = listeners.iter().any(|it| !it.sasl.is_empty());
         let idle: [(&Setting, _, _); _] = [
             (SUPER_USERS, self.authorizer.is_some(), "authorizer.class.name is not set"),
             (KEYSTORE_FILE, has_tls, "no listener uses SSL or SASL_SSL"),
-            (CLIENT_AUTH, has_tls, "no listener uses SSL or SASL_SSL"),
+            (CLIENT_AUTH, asks, "SASL_SSL and HTTP need it as listener.name.NAME.ssl.client.auth"),
+            (JAAS, offers("PLAIN"), "no listener offers PLAIN"),
+            (JWKS_URL, offers("OAUTHBEARER"), "no listener offers OAUTHBEARER"),
             (MECHANISMS, has_sasl, "no listener uses SASL_PLAINTEXT or SASL_SSL"),
         ];
         let is_set = |setting: &Setting| {
@@ -81,7 +90,9 @@ fn first_user(values: Values<'_>) -> Result<Option<(String, PathBuf)>, SettingsE
     let needs =
         |given, other: &Setting| Err(values.refuse(given, format!("it needs {}", other.name)));
     match (values.optional_text(FIRST_USER), values.optional_text(FIRST_PASSWORD_FILE)) {
-        (Some(name), Some(file)) => Ok(Some((name, file.into()))),
+        (Some(name), Some(file)) => {
+            Ok(Some((name.trim_start_matches("User:").into(), file.into())))
+        }
         (Some(_), None) => needs(FIRST_USER, FIRST_PASSWORD_FILE),
         (None, Some(_)) => needs(FIRST_PASSWORD_FILE, FIRST_USER),
         (None, None) => Ok(None),

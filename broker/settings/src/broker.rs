@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::access::{self, Access};
+use crate::access::Access;
 use crate::address::Address;
 use crate::consumer_groups::ConsumerGroups;
 use crate::error::{Excerpt, SettingsError};
@@ -12,7 +12,7 @@ use crate::listeners::{self, Listener};
 use crate::number::{HOUR, MIB};
 use crate::shape::items;
 use crate::sources::{Entry, Sources};
-use crate::{sasl, strays, table};
+use crate::{strays, table};
 
 /// A broker's settings, checked. `docs/settings.md` says what each means.
 #[derive(Clone, Debug)]
@@ -86,12 +86,11 @@ impl Settings {
         let values = given.for_broker();
         let settings = Self::read(values, &entries)?;
 
-        let names = || settings.listeners.iter().map(|listener| &*listener.name);
-        let scopes = names().chain([access::HTTP]).map(listeners::scope);
-        let scopes = Vec::from_iter(scopes.chain(names().flat_map(sasl::scopes)));
+        let scoped =
+            listeners::scoped_keys(&settings.listeners, settings.access.http_tls.is_some());
         let controllers = values.text(table::CONTROLLER_LISTENERS);
         let skipped = Vec::from_iter(items(&controllers).map(listeners::scope));
-        let mut warnings = strays::review(&entries, &scopes, &skipped)?;
+        let mut warnings = strays::review(&entries, &scoped, &skipped)?;
         warnings.extend(settings.access.warnings(values, &settings.listeners));
         Ok((settings, warnings))
     }

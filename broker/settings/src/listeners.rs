@@ -1,14 +1,18 @@
 //! Kafka's four listener settings, resolved into the sockets to open.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::access::HTTP;
 use crate::address::Address;
 use crate::error::{Excerpt, SettingsError};
 use crate::given::Values;
-use crate::sasl::Sasl;
+use crate::sasl::{self, Sasl};
 use crate::shape::{Text, items};
 use crate::sources::Entry;
-use crate::table::{ADVERTISED_LISTENERS, CONTROLLER_LISTENERS, LISTENERS, PROTOCOL_MAP, Setting};
+use crate::table::{
+    ADVERTISED_LISTENERS, CONTROLLER_LISTENERS, LISTENER, LISTENERS, MECHANISMS, PROTOCOL_MAP,
+    Setting,
+};
 use crate::tls::{Certificates, Tls};
 
 const PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
@@ -36,6 +40,24 @@ impl Listener {
 /// The prefix of the keys that concern one listener.
 pub fn scope(name: &str) -> String {
     format!("listener.name.{}.", name.to_ascii_lowercase())
+}
+
+/// The keys that have a meaning under the name of a listener, or of one of its mechanisms.
+pub fn scoped_keys(listeners: &[Listener], http_has_tls: bool) -> BTreeSet<String> {
+    let (for_tls, for_sasl): (Vec<_>, Vec<_>) =
+        LISTENER.iter().map(|setting| setting.name).partition(|name| name.starts_with("ssl."));
+    let with_tls = listeners.iter().filter(|it| it.tls.is_some()).map(|it| &*it.name);
+    let mut keys = BTreeSet::new();
+    for name in with_tls.chain(http_has_tls.then_some(HTTP)) {
+        keys.extend(for_tls.iter().map(|key| scope(name) + key));
+    }
+    for Listener { name, .. } in listeners.iter().filter(|it| !it.sasl.is_empty()) {
+        keys.extend(for_sasl.iter().map(|key| scope(name) + key));
+        for key in for_sasl.iter().filter(|&&key| key != MECHANISMS.name) {
+            keys.extend(sasl::scopes(name).map(|scope| scope + key));
+        }
+    }
+    keys
 }
 
 /// Returns at least one listener.

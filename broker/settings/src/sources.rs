@@ -48,6 +48,15 @@ fn file_entries(path: &Path, bytes: &[u8]) -> Result<Vec<Entry>, SettingsError> 
     let place = |line| format!("{}:{line}", path.display());
     let properties = properties::parse(bytes)
         .map_err(|error| SettingsError::new(Excerpt(&place(error.line)), error.reason))?;
+    // The lines that follow would pass for keys, and a warning about those would print the secret.
+    let is_torn = |it: &&properties::Property| {
+        let is_open = it.value.contains("-----BEGIN") && !it.value.contains("-----END");
+        is_open || it.key.contains("-----") || it.key.starts_with("user_")
+    };
+    if let Some(torn) = properties.iter().find(is_torn) {
+        let reason = "in a PEM text or a JAAS entry, each line but the last must end in \\";
+        return Err(SettingsError::new(Excerpt(&place(torn.line)), reason));
+    }
     Ok(properties
         .iter()
         .map(|p| Entry::new(&p.key, &p.value, Layer::File, place(p.line)))
@@ -94,12 +103,18 @@ impl Entry {
         SettingsError::new(self, reason)
     }
 
+    pub fn is_url_with_login(&self) -> bool {
+        let authority = self.value.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+        authority.is_some_and(|it| it.contains('@'))
+    }
+
     fn is_secret(&self) -> bool {
         const WORDS: &[&str] =
             &["password", "passphrase", "secret", "key", "jaas", "chain", "certificates"];
         let is_path = self.key.ends_with(".file") || self.key.ends_with(".location");
         // A PEM text or a JAAS entry is a secret under a misspelt key too.
-        let is_telling = ["PRIVATE KEY", "LoginModule"].iter().any(|it| self.value.contains(it));
+        let is_telling = ["PRIVATE KEY", "LoginModule"].iter().any(|it| self.value.contains(it))
+            || self.is_url_with_login();
         is_telling || !is_path && self.key.split(['.', '_', '-']).any(|word| WORDS.contains(&word))
     }
 }

@@ -1,6 +1,6 @@
 //! Keys that are not in the table: which stop the start, which are ignored, and what was meant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Excerpt, SettingsError};
 use crate::sources::{Entry, Layer};
@@ -10,18 +10,14 @@ const ETCD_ENDPOINTS: &str = "etcd.endpoints";
 
 /// Returns the warnings: one for each near miss, then one that lists every other ignored key.
 ///
-/// `scopes` are the prefixes under which a listener's settings are read, and `skipped` those of the
+/// `scoped` are the keys that are read under a listener's name, and `skipped` the prefixes of the
 /// listeners that are not opened.
 pub fn review(
     entries: &[Entry],
-    scopes: &[String],
+    scoped: &BTreeSet<String>,
     skipped: &[String],
 ) -> Result<Vec<String>, SettingsError> {
-    let is_read = |key: &str| {
-        let mut tails = scopes.iter().filter_map(|scope| key.strip_prefix(scope));
-        table::by_broker_key(key).is_some()
-            || tails.any(|tail| table::LISTENER.iter().any(|setting| setting.name == tail))
-    };
+    let is_read = |key: &str| table::by_broker_key(key).is_some() || scoped.contains(key);
     let strays = entries.iter().filter(|entry| !is_read(&entry.key));
     // Entries come weakest first, so each key keeps its strongest.
     let strays: BTreeMap<_, _> = strays.map(|entry| (entry.key.as_str(), entry)).collect();
@@ -72,7 +68,7 @@ fn judge(entry: &Entry) -> Result<Option<&'static str>, SettingsError> {
 fn why_unheeded(key: &str) -> &'static str {
     match key {
         _ if table::LISTENER.iter().any(|setting| setting.name == key) => {
-            "no listener or mechanism has that name"
+            "no listener or mechanism of that name uses it"
         }
         _ if table::by_broker_key(key).is_some() => "it cannot be set for one listener",
         _ if key.starts_with("ssl.") && key.ends_with(".password") => {

@@ -33,6 +33,8 @@ pub struct Access {
     /// For each listener, the ways to log in there.
     pub logins: Vec<Vec<Login>>,
     pub allowances: Mutex<Allowances>,
+    /// Taken in turn by clients that have a quota on partitions.
+    pub mutating: tokio::sync::Mutex<()>,
     pub caps: Caps,
     /// A report may read millions of rows, so those of tenants take turns.
     pub reports: Arc<Semaphore>,
@@ -51,6 +53,7 @@ impl Access {
             logins,
             allowances: Mutex::default(),
             caps: Caps::default(),
+            mutating: Default::default(),
             reports: Arc::new(Semaphore::new(TENANT_REPORTS)),
             hashing: Lane::default(),
         })

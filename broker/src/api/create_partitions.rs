@@ -19,12 +19,14 @@ pub async fn handle(call: &Call<'_>, request: CreatePartitionsRequest) -> Create
     for wanted in wire::distinct(&request.topics, |topic| &topic.name) {
         let decide = |image: &Image| {
             repeated.refuse(&&wanted.name, "topic")?;
-            call.require_room_to_mutate(call.version >= 3 && intent == Intent::Apply)?;
+
             let before = controller::existing(image, &wanted.name)?.partitions.len();
             let edit = |topic: &mut Topic| grow(call.broker, image, topic, wanted);
             let (writes, ()) = controller::alter_topic(image, &wanted.name, edit)?;
-            Ok((writes, wanted.count as usize - before))
+            let added = wanted.count as usize - before;
+            call.require_room_to_mutate(intent, added).map(|()| (writes, added))
         };
+        let _turn = call.turn_to_mutate(call.version >= 3).await;
         let added = call.broker.change(intent, &call.actor(), decide).await;
         let (code, message) = wire::error(&added.map(|added| call.charge_mutations(intent, added)));
         let answer = CreatePartitionsTopicResult::default().with_name(wanted.name.clone());

@@ -17,6 +17,8 @@ use crate::metadata::{NewTopic, controller};
 use crate::refusal::Refusal;
 
 const DEFAULT: i32 = -1;
+/// A few bytes ask for each topic, and its answer takes thousands.
+const MAX_TOPICS: usize = 10_000;
 
 pub async fn handle(call: &Call<'_>, request: CreateTopicsRequest) -> CreateTopicsResponse {
     let intent = Intent::from_validate_only(request.validate_only);
@@ -24,6 +26,10 @@ pub async fn handle(call: &Call<'_>, request: CreateTopicsRequest) -> CreateTopi
     let mut topics = Vec::new();
     for topic in wire::distinct(&request.topics, |topic| &topic.name) {
         let created = async {
+            if request.topics.len() > MAX_TOPICS {
+                let message = format!("Create at most {MAX_TOPICS} topics at once.");
+                return Err(Refusal::new(ErrorCode::PolicyViolation, message));
+            }
             repeated.refuse(&&topic.name, "topic")?;
             let new = interpret(call.broker, topic)?;
             Ok((create(call, intent, &new, call.version >= 6).await?, new))
@@ -40,7 +46,8 @@ pub async fn create(
     new: &NewTopic,
     may_refuse: bool,
 ) -> Result<TopicId, Refusal> {
-    call.require_room_to_mutate(may_refuse && intent == Intent::Apply)?;
+    let _turn = call.turn_to_mutate(may_refuse).await;
+    call.require_room_to_mutate(intent, new.partitions as usize)?;
     let id = call.broker.create_topic(intent, &call.actor(), new).await?;
     call.charge_mutations(intent, new.partitions as usize);
     Ok(id)

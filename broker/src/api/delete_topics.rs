@@ -49,9 +49,10 @@ async fn delete(call: &Call<'_>, wanted: &DeleteTopicState) -> Result<(String, T
     let decide = |image: &Image| {
         let topic = find(image, wanted)?;
         internal::require_users_own(&topic.name)?;
-        call.require_room_to_mutate(call.version >= 5)?;
+        call.require_room_to_mutate(Intent::Apply, 0)?;
         Ok((controller::delete_topic(image, topic), topic.clone()))
     };
+    let _turn = call.turn_to_mutate(call.version >= 5).await;
     let Topic { name, id, partitions, .. } =
         call.broker.change(Intent::Apply, &call.actor(), decide).await?;
     call.charge_mutations(Intent::Apply, partitions.len());

@@ -13,14 +13,14 @@ use kafka_protocol::messages::fetch_response::{
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tierlog_access::quota::Kind;
-use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, Offset, TopicId, batch};
+use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, Offset, batch};
 use tierlog_storage::{Aborted, Fetched, Isolation, Local, Log, Read, ReadError, Watermarks};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Call, guard, wire};
 use crate::memory::Purpose;
-use crate::partitions::Hosted;
+use crate::partitions::{Catalog, Hosted};
 use crate::refusal::Refusal;
 
 /// A fetch with nothing else to return waits this long for the bucket, whatever its own wait is.
@@ -97,12 +97,7 @@ async fn read(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
     let catalog = call.broker.partitions.catalog();
     let mut slots = Vec::new();
     for topic in &request.topics {
-        let hosted = if call.version >= 13 {
-            catalog.by_id(TopicId(topic.topic_id))
-        } else {
-            catalog.by_name(&topic.topic)
-        };
-        let hosted = guard::readable(call, topic, hosted);
+        let hosted = guard::readable(call, &catalog, topic);
         slots.extend(topic.partitions.iter().map(|wanted| {
             open(hosted, wanted).unwrap_or_else(|refusal| Slot::Refused(refusal.code))
         }));
@@ -120,6 +115,10 @@ async fn read(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
     let deadline = call.received + wire::duration(request.max_wait_ms);
     fetch.gather(deadline).await;
     fetch.pass_empty_batches(deadline).await;
+    let latest = call.broker.partitions.catalog();
+    if !Arc::ptr_eq(&latest, &catalog) {
+        refuse_revoked(call, &latest, &request, &mut fetch.slots);
+    }
 
     let mut answers = fetch.answers().into_iter();
     let topics = request.topics.into_iter().map(|topic| {
@@ -133,6 +132,18 @@ async fn read(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
             .with_partitions(partitions)
     });
     FetchResponse::default().with_responses(topics.collect())
+}
+
+/// A client chooses how long it waits, and its leave to read may have ended meanwhile.
+fn refuse_revoked(call: &Call<'_>, catalog: &Catalog, request: &FetchRequest, slots: &mut [Slot]) {
+    let verdicts = request.topics.iter().flat_map(|topic| {
+        std::iter::repeat_n(guard::readable(call, catalog, topic).err(), topic.partitions.len())
+    });
+    for (slot, verdict) in slots.iter_mut().zip(verdicts) {
+        if let Some(code @ ErrorCode::TopicAuthorizationFailed) = verdict {
+            *slot = Slot::Refused(code);
+        }
+    }
 }
 
 /// The records of a response, which go to the socket from where they are.

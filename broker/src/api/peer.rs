@@ -1,7 +1,7 @@
 //! The other end of a connection.
 
 use std::net::SocketAddr;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, OnceLock};
 
 use tierlog_access::Principal;
@@ -16,8 +16,8 @@ pub struct Peer {
     pub address: SocketAddr,
     /// Where this client is told to find the broker.
     pub advertised: Address,
-    /// Whether the connection has been told of all that its quotas' holder owes.
-    pub(super) is_paced: AtomicBool,
+    /// A bit for each kind of quota for which the connection has been told all that its holder owes.
+    pub(super) paced: AtomicU8,
     user: OnceLock<(Principal, Arc<Purse>)>,
     purse_of_address: Arc<Purse>,
 }
@@ -25,13 +25,7 @@ pub struct Peer {
 impl Peer {
     pub fn new(broker: &Broker, address: SocketAddr, advertised: Address) -> Self {
         let purse_of_address = broker.memory.purse(Owner::Address(address.ip()));
-        Self {
-            address,
-            advertised,
-            is_paced: false.into(),
-            user: OnceLock::new(),
-            purse_of_address,
-        }
+        Self { address, advertised, paced: 0.into(), user: OnceLock::new(), purse_of_address }
     }
 
     /// Returns `false` if the connection is someone else's already.

@@ -69,6 +69,7 @@ macro_rules! route {
     ($request:ty, $name:expr => $handle:path, $flow:ident $(, $shared:path)?) => {
         Route::of::<$request>($name, Flow::$flow(|call, body, outbox| {
             Box::pin(async move {
+                call.pay_up(&[]).await;
                 let answering = call.timed(async {
                     let mut request: $request = decode_request(body, call.version)?;
                     Ok::<_, Hangup>(match guard::screen(call, &mut request) {

@@ -8,15 +8,20 @@ use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use kafka_protocol::messages;
+use kafka_protocol::messages::{self, ApiKey};
 use tierlog_access::MAX_NAME_BYTES;
 use tierlog_access::quota::{Allowances, Kind, Quota};
 use tierlog_protocol::ErrorCode;
+use tokio::sync::MutexGuard;
+use tokio::time::sleep;
 
 use super::{Call, Peer};
 use crate::broker::Intent;
 use crate::partitions::Catalog;
 use crate::refusal::Refusal;
+
+/// A debt is paid only afterwards, so one change must not be able to fill the broker.
+const MAX_ADDED_UNDER_QUOTA: usize = 10_000;
 
 /// The quotas that apply to one request, and the wait that it has run up.
 #[derive(Debug, Default)]
@@ -61,28 +66,36 @@ impl Call<'_> {
         let wait = self.broker.access.allowances.lock().charge(Instant::now(), quota, amount);
         self.tab.wait_micros.fetch_max(wait.as_micros() as u64, Ordering::Relaxed);
         if wait == Allowances::MAX_WAIT {
-            self.peer.is_paced.store(false, Ordering::Relaxed);
+            self.peer.paced.fetch_and(!(1 << kind as u8), Ordering::Relaxed);
         }
     }
 
     /// A new connection waits for its holder's debts, or else reconnecting would shed them.
     pub async fn pay_up(&self, kinds: &[Kind]) {
-        if self.tab.quotas.is_empty() || self.peer.is_paced.swap(true, Ordering::Relaxed) {
+        // ApiVersions comes before a login, and so before the holder is known.
+        if self.tab.quotas.is_empty() || self.route.key == ApiKey::ApiVersions as i16 {
             return;
         }
-        let owed = || {
-            let tab = Tab::open(&self.broker.partitions.catalog(), self.peer, &self.client_id);
-            let quotas = kinds.iter().chain([&Kind::RequestTime]).filter_map(|&it| tab.quota(it));
-            let mut allowances = self.broker.access.allowances.lock();
-            quotas.map(|it| allowances.charge(Instant::now(), it, 0.0)).max().unwrap_or_default()
-        };
-        // The holder's other connections keep a little debt going, which is not this one's to await.
-        while let Some(wait) = Some(owed()).filter(|wait| !wait.is_zero()) {
-            tokio::time::sleep(wait).await;
-            if wait < Allowances::MAX_WAIT {
-                return;
+        for &kind in kinds.iter().chain([&Kind::RequestTime]) {
+            let bit = 1 << kind as u8;
+            let mut is_paced = self.peer.paced.fetch_or(bit, Ordering::Relaxed) & bit != 0;
+            while !is_paced {
+                let wait = self.owed(kind);
+                if !wait.is_zero() {
+                    sleep(wait).await;
+                }
+                // The holder's other connections keep a little debt going, which is not this one's.
+                is_paced = wait < Allowances::MAX_WAIT;
             }
         }
+    }
+
+    /// By the quotas of now, so that lifting one ends a long wait.
+    fn owed(&self, kind: Kind) -> Duration {
+        let tab = Tab::open(&self.broker.partitions.catalog(), self.peer, &self.client_id);
+        let charge =
+            |quota| self.broker.access.allowances.lock().charge(Instant::now(), quota, 0.0);
+        tab.quota(kind).map(charge).unwrap_or_default()
     }
 
     /// Charges the time that `work` keeps a thread busy, and not the time that it waits.
@@ -110,12 +123,34 @@ impl Call<'_> {
         }
     }
 
-    /// A client that knows this error (KIP-599) is refused while it is in debt. Others only wait.
-    pub fn require_room_to_mutate(&self, knows_the_error: bool) -> Result<(), Refusal> {
-        let Some(quota) = self.tab.quota(Kind::Mutation).filter(|_| knows_the_error) else {
+    /// To be held until the change is charged, so that many connections cannot all find no debt.
+    /// A client that does not know how to be refused (KIP-599) first waits for what it owes.
+    pub async fn turn_to_mutate(&self, may_refuse: bool) -> Option<MutexGuard<'_, ()>> {
+        self.tab.quota(Kind::Mutation)?;
+        loop {
+            let turn = self.broker.access.mutating.lock().await;
+            let wait = self.owed(Kind::Mutation);
+            if may_refuse || wait.is_zero() {
+                return Some(turn);
+            }
+            drop(turn);
+            sleep(wait).await;
+        }
+    }
+
+    /// For a change that adds this many partitions, or none.
+    pub fn require_room_to_mutate(&self, intent: Intent, added: usize) -> Result<(), Refusal> {
+        if self.tab.quota(Kind::Mutation).is_none() {
             return Ok(());
-        };
-        if self.broker.access.allowances.lock().charge(Instant::now(), quota, 0.0).is_zero() {
+        }
+        if added > MAX_ADDED_UNDER_QUOTA {
+            let message = format!(
+                "A client with a controller_mutation_rate may add at most {MAX_ADDED_UNDER_QUOTA} \
+                partitions at once."
+            );
+            return Err(Refusal::new(ErrorCode::PolicyViolation, message));
+        }
+        if intent != Intent::Apply || self.owed(Kind::Mutation).is_zero() {
             return Ok(());
         }
         self.charge(Kind::Mutation, 0.0);

@@ -10,6 +10,7 @@ use tierlog_access::acl::{
 use super::client::Flags;
 use super::output::{self, Column};
 use super::{Misuse, user};
+use crate::metadata::controller;
 
 const PATH: &str = "/v1/acls";
 
@@ -125,6 +126,12 @@ impl Rule {
     fn acls(self, permission: Permission) -> Result<Vec<Acl>, Misuse> {
         let mut acls = Vec::new();
         for (resource_type, pattern, name) in self.resources.each() {
+            // A ban on a name that no topic can have would ban nothing.
+            if resource_type == ResourceType::Topic && name != WILDCARD {
+                let advice = "Give --topic once for each name, with * only at its end.";
+                controller::check_name(&name)
+                    .map_err(|it| Misuse(format!("{} {advice}", it.message.unwrap_or_default())))?;
+            }
             acls.extend(self.operation.iter().map(|&operation| {
                 let (name, principal, host) =
                     (name.clone(), principal(&self.user), self.host.trim().into());

@@ -177,11 +177,16 @@ impl Client {
     }
 
     fn unreachable(&self, error: reqwest::Error) -> anyhow::Error {
-        anyhow!(
-            "cannot reach a broker at {} ({}): start one, or give its HTTP address as --url",
-            self.url,
-            anyhow!(error).root_cause()
-        )
+        let cause = anyhow!(error).root_cause().to_string();
+        let advice = match &cause {
+            it if it.contains("certificate") => {
+                "check its name, or give its authority as --ca-file"
+            }
+            it if it.contains("corrupt message") => "it has no TLS, so begin --url with http://",
+            it if it.contains("HTTP version") => "if it has TLS, begin --url with https://",
+            _ => "start one, or give its HTTP address as --url",
+        };
+        anyhow!("cannot reach a broker at {} ({cause}): {advice}", self.url)
     }
 }
 

@@ -3,16 +3,19 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use base64::prelude::*;
+use futures::{StreamExt, stream};
 use tierlog_access::acl::{Operation, Resource};
 use tierlog_access::sasl::Refused;
 use tierlog_access::{Principal, Secret};
 use tierlog_billing::Account;
+use tokio::sync::Semaphore;
 
 use super::{Failure, Ready, Source, origin};
 use crate::access::{Method, Proven};
@@ -132,7 +135,7 @@ pub(super) async fn check(
     next: Next,
 ) -> Result<Response, Failure> {
     let (mut parts, body) = request.into_parts();
-    let mut _turn = None;
+    let mut turns = None;
     let caller = match (need, &source, parts.extensions.get::<Visitor>().cloned()) {
         (Need::Nothing, ..) => None,
         // Whoever can read the bucket has everything already.
@@ -146,16 +149,33 @@ pub(super) async fn check(
             let Ready(broker) = Ready::from_request_parts(&mut parts, &source).await?;
             origin::check(&broker.settings, &parts.headers)?;
             let caller = identify(&broker, &parts, visitor, need).await?;
-            if caller.confined_to().is_some() {
-                _turn = Arc::clone(&broker.access.reports).acquire_owned().await.ok();
-            }
+            turns = caller.confined_to().map(|_| broker.access.reports.clone());
             Some(caller)
         }
     };
     if let Some(caller) = caller {
         parts.extensions.insert(caller);
     }
-    Ok(next.run(Request::from_parts(parts, body)).await)
+    let answering = next.run(Request::from_parts(parts, body));
+    let Some(turns) = turns else { return Ok(answering.await) };
+    let turn = turns.acquire().await;
+    let response = answering.await;
+    drop(turn);
+    Ok(response.map(|body| in_turns(body, turns)))
+}
+
+/// An export works as it is sent. It takes a turn for each piece, and so has none while its reader dawdles.
+fn in_turns(body: Body, turns: Arc<Semaphore>) -> Body {
+    if body.size_hint().exact().is_some() {
+        return body;
+    }
+    Body::from_stream(stream::unfold(body.into_data_stream(), move |mut pieces| {
+        let turn = turns.clone().acquire_owned();
+        async move {
+            let _turn = turn.await;
+            Some((pieces.next().await?, pieces))
+        }
+    }))
 }
 
 async fn identify(

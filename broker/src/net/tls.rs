@@ -143,7 +143,8 @@ impl Texts {
             .with_protocol_versions(&Vec::from_iter(versions.into_iter().flatten()))?
             .with_client_cert_verifier(verifier)
             .with_single_cert(chain, key);
-        config.context("the private key does not fit the first certificate")
+        let config = config.context("the private key does not fit the first certificate");
+        config.with_context(|| place(&settings.chain))
     }
 }
 
@@ -162,7 +163,10 @@ fn sections(text: &str) -> Result<Vec<pem::Pem>> {
 pub fn certificates(text: &str) -> Result<Vec<CertificateDer<'static>>> {
     let sections = sections(text)?.into_iter().filter(|it| it.tag() == "CERTIFICATE");
     let certificates = Vec::from_iter(sections.map(|it| it.into_contents().into()));
-    ensure!(!certificates.is_empty(), "it holds no certificate in PEM form");
+    ensure!(
+        !certificates.is_empty(),
+        "it holds no certificate in PEM form; docs/security.md says how to convert a key store"
+    );
     Ok(certificates)
 }
 

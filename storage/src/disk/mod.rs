@@ -4,7 +4,6 @@ mod os;
 pub(crate) mod removal;
 #[cfg(test)]
 pub mod simulated;
-pub(crate) mod trickle;
 
 use std::fmt::Debug;
 use std::io;
@@ -19,6 +18,8 @@ pub use os::OsDisk;
 
 /// What [`Open::Direct`] aligns to.
 pub const BLOCK_BYTES: usize = 4096;
+/// A sync waits behind whatever the disk has been given, so background work gives it this much at a time.
+pub(crate) const STEP_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Open {
@@ -60,8 +61,7 @@ pub trait File: Debug + Send + Sync {
     fn sync(&self) -> io::Result<()>;
     /// Starts writing what has changed, so that a sync has less to wait for. It promises nothing.
     fn write_back(&self);
-    /// For background work: waits for its turn at the disk, and for what has changed to be written.
-    fn trickle(&self) -> io::Result<()>;
+
     /// Writes all files on its file system, and waits. Each one's sync still gets its errors.
     fn write_file_system(&self);
     /// Gives back the memory that caches the file, apart from what is unwritten or mapped.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::{Disk, File, Map, Open, Stat, forgive, removal, trickle};
+use super::{Disk, File, Map, Open, Stat, forgive, removal};
 use crate::clock::moment_of;
 
 #[derive(Debug)]
@@ -143,10 +143,6 @@ impl File for OsFile {
         unsafe {
             libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
         }
-    }
-
-    fn trickle(&self) -> io::Result<()> {
-        trickle::write_out(&self.file).map_err(context("write", &self.path))
     }
 
     fn write_file_system(&self) {

@@ -12,7 +12,7 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 
-const STEP_BYTES: u64 = 256 << 10;
+const STEP_BYTES: u64 = super::STEP_BYTES as u64;
 
 static IN_USE: LazyLock<Mutex<HashMap<PathBuf, Weak<Path>>>> = LazyLock::new(Mutex::default);
 

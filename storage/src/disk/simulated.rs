@@ -308,10 +308,6 @@ impl File for Handle {
     /// A power cut already keeps any part of what is unsynced.
     fn write_back(&self) {}
 
-    fn trickle(&self) -> io::Result<()> {
-        Ok(())
-    }
-
     fn write_file_system(&self) {}
 
     fn uncache(&self) {

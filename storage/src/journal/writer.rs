@@ -14,7 +14,7 @@ use crate::log::{Flush, Log};
 use crate::mark::Mark;
 
 /// From here on, a sync of its own costs a log less than writing its bytes twice.
-const MIN_BULK_BYTES: usize = 384 << 10;
+const MIN_BULK_BYTES: usize = 192 << 10;
 
 /// The journal's one writer.
 #[derive(Debug)]

@@ -118,9 +118,10 @@ impl Log {
         if is_cached && state.journaled <= state.high_watermark {
             self.raise_high_watermark(state, now, end);
         }
-        // A transaction's batches must be durable with its marker, and the journal is the cheap way.
-        if !is_cached || batch.header().is_transactional() {
-            let follows_cached = state.journaled.max(state.synced) < before;
+        // A transaction's batches must be durable with its marker. The journal is the cheap way,
+        // unless the marker will have to sync the file anyway.
+        let follows_cached = state.journaled.max(state.synced) < before;
+        if !is_cached || batch.header().is_transactional() && !follows_cached {
             state.journaled = end;
             self.shared.journal.submit(
                 self.clone(),

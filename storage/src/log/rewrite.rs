@@ -9,8 +9,7 @@ use tierlog_protocol::{Moment, Offset};
 
 use super::{Log, Read};
 use crate::cleaner::{Kept, Outcomes, Sieve};
-use crate::disk::File;
-use crate::disk::trickle::STEP_BYTES;
+use crate::disk::{File, STEP_BYTES};
 use crate::fault::Fault;
 use crate::history::Aborts;
 use crate::segment::files::{LOG_SUFFIX, Stem};
@@ -118,7 +117,7 @@ impl Output {
         self.file.write_at([&self.unwritten, &[]], position as u64)?;
         self.unwritten.clear();
         if self.stays_on_disk {
-            self.file.trickle()?;
+            self.file.sync()?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use tierlog_protocol::batch::{BatchBuilder, Marker, Outcome, ProducerId, Sequence, ValidBatch};
 
-use super::rig::{CONFIG, Rig, START, TIERED, offset};
+use super::rig::{CONFIG, Rig, START, TIERED, batch_of, offset};
 use crate::{AppendError, Disk, Isolation, Read, SequenceError};
 
 fn data(producer: i64, epoch: i16, sequence: i32, size: usize) -> ValidBatch {
@@ -154,4 +154,15 @@ fn with_write_caching_a_transaction_is_visible_at_once_and_durable_through_the_j
     rig.end(1, Outcome::Commit);
     assert_eq!(rig.stable(), 2);
     assert_eq!(rig.log(0).saved().unwrap().synced.offset, offset(0), "no sync of its own file");
+}
+
+#[test]
+fn with_write_caching_a_transaction_among_plain_batches_syncs_the_file_only_for_its_marker() {
+    let rig = Rig::new(&[crate::LogConfig { write_caching: true, ..CONFIG }]);
+    rig.log(0).append(START, batch_of(0, 1, 10, START)).unwrap();
+    rig.log(0).append(START, data(2, 0, 0, 10)).unwrap();
+    assert!(!rig.commit().unwrap(), "nothing to commit");
+
+    rig.end(2, Outcome::Commit);
+    assert_eq!(rig.log(0).saved().unwrap().synced.offset, offset(3));
 }

@@ -112,6 +112,7 @@ impl Bucket {
             // A store may say so before it has read the body, and hang up. Then that is never heard.
             Err(Error::Generic { .. })
                 if ALWAYS_HEARD_BYTES < total_bytes(parts)
+                    && !matches!(self.url, BucketUrl::Folder(_))
                     && matches!(self.holds(key, parts, payer).await, Ok(true)) =>
             {
                 Ok(())
@@ -298,7 +299,7 @@ fn remove_drafts(dir: &std::path::Path) -> std::io::Result<()> {
         if entry.file_type()?.is_dir() {
             remove_drafts(&entry.path())?;
         } else if entry.file_name().to_string_lossy().contains('#') {
-            std::fs::remove_file(entry.path())?;
+            crate::disk::removal::remove(&entry.path())?;
         }
     }
     std::fs::remove_dir(dir).ok();

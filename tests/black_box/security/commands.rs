@@ -98,6 +98,7 @@ fn a_mistake_is_named() {
         ("acl allow bob --operation reed --topic a", 2, "choose from All, Read"),
         ("acl allow bob --operation read", 2, "name a --topic"),
         ("acl allow bob --operation read --topic a --host laptop", 2, "not an IP address"),
+        ("acl deny bob --operation read --topic a,b", 2, "once for each name"),
         ("acl remove bob", 1, "there is no such ACL"),
         ("quota set --user bob --produce fast", 2, "a size such as 5MiB"),
         ("quota set --user bob --produce 0", 2, "above 0"),

@@ -92,3 +92,18 @@ fn no_group_is_made_beyond_the_limit() {
     assert_eq!(second.member().join_once().err(), Some(PolicyViolation));
     assert_eq!(first.commit(&partition, &Committed::at(2)), Ok(()));
 }
+
+#[test]
+fn a_request_for_too_many_topics_is_refused_whole() {
+    let topics = (0..10_001).map(|it| request::creatable(&text(&format!("t{it}")), 1, &[]));
+    let request = request::create_topics(Vec::from_iter(topics)).with_validate_only(true);
+    let answers = Broker::start(&[]).connect().call(&request).topics;
+    assert!(answers.iter().all(|it| outcome(it.error_code) == Err(PolicyViolation)));
+    assert_eq!(answers.len(), 10_001);
+}
+
+#[test]
+fn an_idle_connection_is_closed() {
+    let broker = Broker::start(&[("connections.max.idle.ms", "1s")]);
+    assert_eq!(broker.connect().connection().read_frame(), Err(Closed));
+}

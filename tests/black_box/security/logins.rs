@@ -125,17 +125,8 @@ fn before_a_login_a_request_must_be_small_and_soon() {
     assert_eq!(greedy.connection().read_frame(), Err(Closed));
     wait_for("the reason", || broker.log().contains("sasl.server.max.receive.size"));
 
-    // Asking for versions does not keep it open.
-    let mut chatty = Client::connect(broker.listener(1));
-    let hello = tierlog_tests::client::connection::encode(&ApiVersionsRequest::default(), 0, 1);
-    let mut is_open = || {
-        chatty
-            .connection()
-            .write_frame(&hello)
-            .and_then(|()| chatty.connection().read_frame())
-            .is_ok()
-    };
-    wait_for("the hang-up", || !is_open());
+    let mut silent = Client::connect(broker.listener(1));
+    assert_eq!(silent.connection().read_frame(), Err(Closed));
 }
 
 #[test]

@@ -177,3 +177,16 @@ fn a_client_is_told_the_operations_that_it_has() {
     let operations = only(broker.connect().call(&request).topics).topic_authorized_operations;
     assert_eq!(operations, 1 << May::Read as i32 | 1 << May::Describe as i32);
 }
+
+#[test]
+fn a_fetch_that_waits_gets_nothing_once_its_acl_is_gone() {
+    let (_broker, mut admin) = secured(&[]);
+    let mut alice = tenant(&mut admin, "alice", "own");
+    let partition = create(&mut alice, "own");
+    let waiting = alice.send(&request::long_poll(&partition, 0));
+    admin.call(&request::delete_acls(&request::describe_acls("alice")));
+    admin.append(&partition, Batch::of(&["secret"]));
+    let answer = alice.receive(waiting).responses.remove(0).partitions.remove(0);
+    assert_eq!(outcome(answer.error_code), Err(TopicAuthorizationFailed));
+    assert!(answer.records.unwrap_or_default().is_empty());
+}

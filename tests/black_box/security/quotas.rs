@@ -85,6 +85,31 @@ fn partitions_are_made_no_faster_than_the_quota() {
 }
 
 #[test]
+fn neither_an_old_version_nor_a_new_connection_sheds_a_debt_for_partitions() {
+    let (_broker, mut admin, alice, _) = with_alice(&[]);
+    admin.set_quota("alice", "controller_mutation_rate", 2.0);
+    let create = |name: &str, partitions| {
+        let request = request::create_topics([request::creatable(&text(name), partitions, &[])]);
+        outcome(alice.another().call_at(4, &request).topics[0].error_code)
+    };
+    assert_eq!(create("own-huge", 10_001), Err(PolicyViolation));
+    let began = Instant::now();
+    assert_eq!([create("own1", 24), create("own2", 1)], [Ok(()); 2]);
+    assert!(began.elapsed() >= Duration::from_secs(1));
+}
+
+#[test]
+fn a_new_connection_waits_for_its_users_debt_of_time() {
+    let (_broker, mut admin, mut alice, partition) = with_alice(&[]);
+    admin.set_quota("alice", "request_percentage", 1.0);
+    let request = request::describe_configs(&[&partition.topic.name; 500]);
+    let began = Instant::now();
+    let told = alice.call(&request).throttle_time_ms;
+    assert!(told > 0 && is_served(&mut alice.another()));
+    assert!(began.elapsed().as_millis() >= told as u128);
+}
+
+#[test]
 fn an_account_at_its_cap_takes_only_retries_until_it_makes_room() {
     let (broker, mut admin, mut alice, partition) = with_alice(&[]);
     let producer = alice.new_producer();

@@ -5,7 +5,7 @@ pub mod scram;
 
 use crate::Secret;
 
-/// Why a login failed. The reason is for the audit topic: a client is not told whether a user exists.
+/// Why a login failed. The reason is for the audit topic: a client gets the same words for each.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{reason}")]
 pub struct Refused {

@@ -50,7 +50,18 @@ fn security_that_cannot_be_honoured_stops_the_start() {
         ("ssl.keystore.type=JKS", "expected PEM"),
         ("ssl.keystore.password=hunter2", "only PEM files without a password"),
         ("ssl.cipher.suites=TLS_AES_256_GCM_SHA384", "cannot honour"),
-        ("listener.name.inside.ssl.client.auth=required", "no listener or mechanism has that name"),
+        ("listener.name.inside.ssl.client.auth=required", "no listener or mechanism of that name"),
+        ("listener.name.sasl_plaintext.ssl.client.auth=required", "of that name uses it"),
+        ("listener.name.sasl_plaintext.plain.ssl.client.auth=required", "of that name uses it"),
+        ("listener.name.http.ssl.client.auth=required", "of that name uses it"),
+        ("listener.name.http.sasl.enabled.mechanisms=PLAIN", "of that name uses it"),
+        (
+            "ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----",
+            "end in",
+        ),
+        ("ssl.keystore.key=\n-----BEGIN PRIVATE KEY-----\nhunter2", "end in"),
+        ("sasl.jaas.config=PlainLoginModule required\nuser_a=hunter2;", "end in"),
+        ("sasl.oauthbearer.jwks.endpoint.url=https://a:hunter2@b/c", "cannot hold a password"),
         ("listener.name.sasl_plaintext.super.users=User:a", "cannot be set for one listener"),
         ("sasl.enabled.mechanisms=GSSAPI", "expected a list of PLAIN"),
         ("sasl.enabled.mechanisms=OAUTHBEARER", "tokens must be signed"),
@@ -95,4 +106,14 @@ fn protection_that_nothing_uses_is_pointed_out() {
         warnings(&file("super.users=User:ada")),
         ["super.users has no effect: authorizer.class.name is not set"]
     );
+    let secured = "listeners=SASL_SSL://:1\nssl.keystore.location=a\n";
+    for line in [
+        "ssl.client.auth=required",
+        "sasl.jaas.config=PlainLoginModule required user_a=b;",
+        "sasl.oauthbearer.jwks.endpoint.url=file:///k",
+    ] {
+        let (key, warnings) =
+            (line.split('=').next().unwrap(), warnings(&file(format!("{secured}{line}"))));
+        assert!(warnings.concat().starts_with(&format!("{key} has no effect")), "{warnings:?}");
+    }
 }

@@ -18,19 +18,24 @@ use kafka_protocol::messages::produce_response::{PartitionProduceResponse, Topic
 use kafka_protocol::messages::*;
 use tierlog_access::acl::Operation::*;
 use tierlog_access::acl::Resource;
-use tierlog_protocol::ErrorCode;
 use tierlog_protocol::batch::Header;
+use tierlog_protocol::{ErrorCode, TopicId};
 
 use super::{Call, Guard, Verdict, Warden};
-use crate::partitions::Hosted;
+use crate::partitions::{Catalog, Hosted};
 
 /// A fetch names most of its topics through its session, so it asks this once that has filled it in.
 pub fn readable<'a>(
     call: &Call<'_>,
+    catalog: &'a Catalog,
     topic: &FetchTopic,
-    found: Result<&'a Arc<Hosted>, ErrorCode>,
 ) -> Result<&'a Arc<Hosted>, ErrorCode> {
-    let Some(warden) = Warden::of(call) else { return found };
+    let found = if call.version >= 13 {
+        catalog.by_id(TopicId(topic.topic_id))
+    } else {
+        catalog.by_name(&topic.topic)
+    };
+    let Some(warden) = Warden::as_of(call, catalog) else { return found };
     let name = if call.version >= 13 { &*found?.topic.name } else { topic.topic.as_str() };
     warden.require(Read, Resource::topic(name)).or(Err(ErrorCode::TopicAuthorizationFailed))?;
     found

@@ -16,6 +16,7 @@ use tierlog_access::acl::{Operation, Resource, ResourceType};
 use tierlog_protocol::{ErrorCode, TopicId};
 
 use super::Call;
+use crate::partitions::Catalog;
 pub use groups::sight;
 pub use logs::readable;
 
@@ -44,8 +45,12 @@ pub fn screen<'a, R: Guard>(call: &'a Call<'a>, request: &mut R) -> Verdict<'a, 
 impl<'a> Warden<'a> {
     /// `None` without an authorizer, and for a super user.
     fn of(call: &'a Call<'a>) -> Option<Self> {
+        Self::as_of(call, &call.catalog)
+    }
+
+    fn as_of(call: &'a Call<'a>, catalog: &'a Catalog) -> Option<Self> {
         let (authorizer, acls) =
-            (call.broker.settings.access.authorizer.as_ref()?, &call.catalog.image.access.acls);
+            (call.broker.settings.access.authorizer.as_ref()?, &catalog.image.access.acls);
         let permissions =
             authorizer.permissions(acls, call.peer.principal(), call.peer.address.ip())?;
         Some(Self { call, permissions })

@@ -72,13 +72,15 @@ pub struct Time {
 }
 
 impl Records {
-    pub fn batch(&self, partitions: i32) -> Result<Batch> {
+    pub fn batch(&self, copies: i32) -> Result<Batch> {
         let Self { record_size, records_per_batch: count, .. } = *self;
         let size =
             record_size.as_u64().saturating_add(RECORD_OVERHEAD).saturating_mul(count.into());
         ensure!(
             size <= MAX_BATCH.as_u64(),
-            Misuse(format!("{count} records of {record_size} make a batch of over {MAX_BATCH}"))
+            Misuse(format!(
+                "--records-per-batch and --record-size make a batch of over {MAX_BATCH}"
+            ))
         );
         let (codec, ratio) = match self.codec {
             Codec::None => (tierlog_load::Codec::None, 1),
@@ -88,9 +90,10 @@ impl Records {
         let ratio = self.ratio.unwrap_or(ratio);
         let batch = Batch::compressed(count, record_size.as_u64() as usize, codec, ratio)?;
         ensure!(
-            batch.size() as u64 * partitions as u64 <= MAX_PREBUILT.as_u64(),
+            batch.size() as u64 * copies as u64 <= MAX_PREBUILT.as_u64(),
             Misuse(format!(
-                "a batch for each of {partitions} partitions takes over {MAX_PREBUILT}"
+                "{copies} batches, one for each partition or transactional producer, take over \
+                {MAX_PREBUILT}"
             ))
         );
         Ok(batch)

@@ -142,7 +142,9 @@ fn latency(target: &Target, batch: &load::Batch, pace: Pace) -> Result<()> {
     );
     ensure!(
         batch.records() / pace.records_per_second < 10,
-        Misuse("at this --rate, batches would be 10 s or more apart".into())
+        Misuse(
+            "at this --rate, batches would be 10 s or more apart: lower --records-per-batch".into()
+        )
     );
     let in_half_a_minute =
         Pace { duration: Duration::from_secs(30), ..pace }.batches(batch.records());
@@ -189,7 +191,9 @@ impl Target {
         let outcome = run(&topic);
         let deleted = topic.delete().with_context(|| format!("cannot delete the topic {name}"));
         match (outcome.and_then(|figures| figures.print(self.format)), deleted) {
-            (Err(error), Err(left)) => Err(left.context(format!("{error:#}"))),
+            (Err(error), Err(_)) => {
+                anyhow::bail!("{error:#}. The topic {name} could not be deleted.")
+            }
             (outcome, deleted) => outcome.and(deleted),
         }
     }
