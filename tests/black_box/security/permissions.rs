@@ -28,6 +28,9 @@ fn every_api_needs_what_its_row_says_and_no_more() {
         if matches!(api, ApiKey::ListGroups | ApiKey::ListTransactions) {
             let is_listed = format!("{answer:?}").contains(permissions::prefix(needs[0].1));
             assert!(denials.is_empty() && is_listed == lacking.is_none(), "{case}");
+        } else if *api == ApiKey::DescribeLogDirs && *version < 3 {
+            // These versions have no field for the error.
+            assert_eq!(format!("{answer:?}").contains("results: []"), lacking.is_some(), "{case}");
         } else {
             assert_eq!(
                 Vec::from_iter(denials),
