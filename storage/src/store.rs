@@ -188,6 +188,11 @@ impl Storage {
         self.logs.lock().values().cloned().collect()
     }
 
+    /// What the cache of cold reads holds.
+    pub fn cached_bytes(&self) -> u64 {
+        self.shared.downloads.cached_bytes()
+    }
+
     /// Removes a deleted topic's files. Requests that still hold one of its logs find it closed.
     pub async fn remove_from_disk(&self, topic: TopicId, partitions: u32) -> Result<(), Fault> {
         let ids = (0..partitions).map(move |index| PartitionId { topic, index });
@@ -198,6 +203,7 @@ impl Storage {
             logs.iter().for_each(|log| log.close_files());
             ids.clone().try_for_each(|id| shared.disk.remove_dir(&shared.files.dir(id)))?;
             logs.iter().for_each(|log| log.release_footprint());
+            shared.downloads.forget(topic);
             Ok(shared.disk.sync_dir(shared.files.root())?)
         })
         .await

@@ -19,7 +19,6 @@ pub async fn handle(call: &Call<'_>, request: CreatePartitionsRequest) -> Create
     for wanted in wire::distinct(&request.topics, |topic| &topic.name) {
         let decide = |image: &Image| {
             repeated.refuse(&&wanted.name, "topic")?;
-
             let before = controller::existing(image, &wanted.name)?.partitions.len();
             let edit = |topic: &mut Topic| grow(call.broker, image, topic, wanted);
             let (writes, ()) = controller::alter_topic(image, &wanted.name, edit)?;

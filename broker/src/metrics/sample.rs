@@ -112,7 +112,8 @@ impl Sample {
     fn bucket(&self, storage: &Storage) -> Result<()> {
         let stats = storage.stats();
         let (sent, received) = (stats.uploaded_bytes.get(), stats.downloaded_bytes.get());
-        let failures = stats.bucket_failures.get();
+        let (failures, cached) = (stats.bucket_failures.get(), storage.cached_bytes() as f64);
+        self.gauges(&[("remote_cache_bytes", "What the cache of cold reads holds.", cached)])?;
         self.totals(&[
             (
                 "uploaded_segments_total",

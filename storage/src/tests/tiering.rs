@@ -207,10 +207,13 @@ fn tiering_can_be_switched_off_and_on_again() {
 }
 
 #[test]
-fn a_deleted_topic_leaves_neither_files_nor_objects() {
+fn a_deleted_topic_leaves_no_files_objects_or_cached_records() {
     let rig = tiered(TIERED, 3);
     let (storage, log) = (rig.storage(), rig.log(0));
+    rig.batches(0).unwrap();
+    assert!(storage.cached_bytes() > 0);
     rig.runtime.block_on(storage.remove_from_disk(log.id().topic, 1)).unwrap();
+    assert_eq!(storage.cached_bytes(), 0);
     rig.runtime.block_on(storage.remove_from_bucket(log.id().topic, log.meter())).unwrap();
     assert_eq!(
         (rig.files("").len(), rig.objects("topics/").len(), storage.logs().len()),

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use tierlog_protocol::PartitionId;
 use tierlog_protocol::batch::BatchError;
+use tierlog_protocol::{PartitionId, TopicId};
 use tokio::sync::Semaphore;
 
 use super::shelf::{Download, Shelf};
@@ -43,6 +43,17 @@ impl Downloads {
         let (footers, chunks) = (Shelf::new(cache_bytes / 8), Shelf::new(cache_bytes / 8 * 7));
         let readers = Readers::new(readers_part(cache_bytes));
         Self { footers, chunks, readers, slots: Semaphore::new(MAX_PARALLEL_CHUNKS) }
+    }
+
+    /// A deleted topic's records must not linger in memory.
+    pub fn forget(&self, topic: TopicId) {
+        let is_gone = |Extent(partition, ..): &Extent| partition.topic == topic;
+        self.footers.forget(is_gone);
+        self.chunks.forget(is_gone);
+    }
+
+    pub fn cached_bytes(&self) -> u64 {
+        self.footers.bytes() + self.chunks.bytes()
     }
 }
 

@@ -13,6 +13,9 @@ use tokio::runtime::Handle;
 
 use crate::fault::Fault;
 
+/// The slot, the key and a decoded footer's own fields.
+const ENTRY_OVERHEAD_BYTES: u64 = 768;
+
 /// Dropping this does not cancel the download.
 pub type Download<V> = BoxFuture<'static, Result<V, Fault>>;
 
@@ -28,7 +31,7 @@ struct BySize;
 
 impl<K, V> Weighter<K, (V, usize)> for BySize {
     fn weight(&self, _: &K, (_, size): &(V, usize)) -> u64 {
-        *size as u64 + 256
+        *size as u64 + ENTRY_OVERHEAD_BYTES
     }
 }
 
@@ -46,6 +49,14 @@ where
 
     pub fn has(&self, key: &K) -> bool {
         self.running.lock().contains_key(key) || self.finished.contains_key(key)
+    }
+
+    pub fn forget(&self, is_gone: impl Fn(&K) -> bool) {
+        self.finished.retain(|key, _| !is_gone(key));
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.finished.weight()
     }
 
     /// `download` yields the value with its size. It runs only if no one has begun it already.
