@@ -1,0 +1,112 @@
+# promtool test rules deploy/prometheus/alerts.test.yaml
+rule_files: [alerts.yaml]
+
+tests:
+  - name: a restart is no outage
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tierlog", instance="a"}', values: 1 0 1 0x5}
+      - {series: 'up{job="other", instance="b"}', values: 0x8}
+    promql_expr_test:
+      - {expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 4m}
+    alert_rule_test:
+      - alertname: TierlogDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tierlog, instance: a}
+            exp_annotations:
+              summary: a cannot be scraped. Read its log, and start it if it has stopped.
+
+  - name: a target that vanishes is missed
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tierlog"}', values: 1 1 stale}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 6m}
+      - expr: *firing
+        eval_time: 7m
+        exp_samples: [{labels: '{alertname="TierlogMissing"}', value: 1}]
+
+  - name: only new refusals and losses count
+    interval: 1m
+    input_series:
+      - &up {series: 'up{job="tierlog"}', values: 1x200}
+      - {series: tierlog_disk_refusals_total, values: 7x9 8x30}
+      - {series: tierlog_group_lost_records_total, values: 5x9 0x9 3x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m}
+      - expr: *firing
+        eval_time: 11m
+        exp_samples: [{labels: '{alertname="TierlogRefusingWrites"}', value: 1}]
+      - expr: *firing
+        eval_time: 21m
+        exp_samples: [{labels: '{alertname="TierlogGroupLostRecords"}', value: 1}]
+      - {expr: *firing, eval_time: 40m}
+
+  - name: a short outage of the bucket passes, and a long one does not
+    interval: 1m
+    input_series:
+      - *up
+      - {series: tierlog_tier_overdue_seconds, values: 0+60x8 0+60x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 8m}
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="TierlogUploadsOverdue"}', value: 1}]
+
+  - name: only the group that retention is about to overtake is named
+    interval: 1m
+    input_series:
+      - {series: 'tierlog_group_loss_in_seconds{group="slow"}', values: 3600-60x20}
+      - {series: 'tierlog_group_loss_in_seconds{group="safe"}', values: +Inf +Inf +Inf +Inf}
+    alert_rule_test:
+      - alertname: TierlogGroupAboutToLoseRecords
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, group: slow}
+            exp_annotations:
+              summary: >-
+                Retention overtakes slow in 54m 0s. Raise its topics' retention now, then run
+                `tierlog group describe slow`.
+
+  - name: a group is reported once, with a label or without
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_group_over_threshold{group="slow"}', values: 1x30}
+      - {series: tierlog_groups_over_threshold, values: 1x14 2x15}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 14m
+        exp_samples: [{labels: '{alertname="TierlogGroupBehind"}', value: 1}]
+      - expr: *firing
+        eval_time: 25m
+        exp_samples:
+          - {labels: '{alertname="TierlogGroupBehind"}', value: 1}
+          - {labels: '{alertname="TierlogUnlabelledGroupsBehind"}', value: 1}
+
+  - name: a new ledger is not a stale one
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_ledger_complete_through_seconds{instance="new"}', values: 0x200}
+      - {series: 'tierlog_ledger_complete_through_seconds{instance="old"}', values: 3600x200}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 3h}
+      - expr: *firing
+        eval_time: 3h15m
+        exp_samples: [{labels: '{alertname="TierlogLedgerStale"}', value: 1}]
+
+  - name: offline partitions and a paused clock are reported within two minutes
+    interval: 1m
+    input_series:
+      - *up
+      - {series: tierlog_offline_partitions, values: 0x4 2x5}
+      - {series: tierlog_clock_paused, values: 0x4 1x5}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m}
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="TierlogPartitionsOffline"}', value: 1}
+          - {labels: '{alertname="TierlogClockPaused"}', value: 1}

@@ -1,0 +1,155 @@
+groups:
+  - name: tierlog-broker
+    rules:
+      - alert: TierlogDown
+        expr: up{job="tierlog"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} cannot be scraped. Read its log, and start it if it has stopped.
+
+      # Kubernetes drops the target of a pod that is gone, and `up` with it.
+      - alert: TierlogMissing
+        expr: absent(up{job="tierlog"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus knows of no broker. Check that one runs, and that its job is `tierlog`.
+
+      - alert: TierlogPartitionsOffline
+        expr: tierlog_offline_partitions > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $value }} partitions are offline. The log names the file: restart after a failed
+            write, and after damage put the file back or delete the topic.
+
+      - alert: TierlogRefusingWrites
+        expr: increase(tierlog_disk_refusals_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Producers are refused for lack of disk. Run `tierlog tier status` to see what cannot
+            leave it, or raise disk.budget.bytes.
+
+      - alert: TierlogStorageErrors
+        expr: increase(tierlog_storage_errors_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Appends or reads are failing. Read the log for the cause.
+
+      - alert: TierlogUploadsOverdue
+        expr: tierlog_tier_overdue_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            An upload is {{ $value | humanizeDuration }} late, so the disk has the only copy. Run
+            `tierlog tier status`, and check the bucket and its credentials.
+
+      - alert: TierlogCoordinatorNotLoaded
+        expr: tierlog_group_partitions_unloaded + tierlog_transaction_partitions_unloaded > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Some groups or transactions cannot be served. Read the log for what did not load.
+
+      # Above the default transaction.max.timeout.ms, of 15 minutes.
+      - alert: TierlogTransactionStuck
+        expr: tierlog_transaction_oldest_seconds > 20 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            A transaction cannot end, and holds up consumers and uploads. Read the log for the
+            partition that refuses its marker.
+
+      - alert: TierlogLoginsRefused
+        expr: rate(tierlog_refused_logins_total[5m]) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Logins keep failing. Run `tierlog audit` to see whose, and from where.
+
+  - name: tierlog-groups
+    rules:
+      - alert: TierlogGroupLostRecords
+        expr: increase(tierlog_group_lost_records_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Records were removed before a group read them. Run `tierlog audit` to see which, and
+            raise their topic's retention.
+
+      - alert: TierlogGroupAboutToLoseRecords
+        expr: tierlog_group_loss_in_seconds < 3600
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Retention overtakes {{ $labels.group }} in {{ $value | humanizeDuration }}. Raise its
+            topics' retention now, then run `tierlog group describe {{ $labels.group }}`.
+
+      - alert: TierlogGroupBehind
+        expr: tierlog_group_over_threshold == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.group }} is over its limit for lag. Run
+            `tierlog group describe {{ $labels.group }}` to see whether more members would help.
+
+      - alert: TierlogUnlabelledGroupsBehind
+        expr: >-
+          tierlog_groups_over_threshold > sum without (group) (tierlog_group_over_threshold)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Groups that have no label are over their limit for lag. Run `tierlog group list`, or
+            raise metrics.max.names.
+
+  - name: tierlog-billing
+    rules:
+      - alert: TierlogClockPaused
+        expr: tierlog_clock_paused == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The clock jumped, so metering and retention are paused. Correct it, or run
+            `tierlog clock confirm`.
+
+      # It is 0 until the first period ends, and a period is at most an hour.
+      - alert: TierlogLedgerStale
+        expr: time() - (tierlog_ledger_complete_through_seconds > 0) > 2 * 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The ledger in the bucket is {{ $value | humanizeDuration }} old. Run
+            `tierlog usage status`, and check the bucket.
+
+      - alert: TierlogWebhookFailing
+        expr: increase(tierlog_webhook_failures_total[15m]) > 0 and tierlog_webhook_pending_rows > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Usage is not reaching the webhook. Run `tierlog usage status` for the error.
+
+      - alert: TierlogAccountOverBudget
+        expr: tierlog_account_over_budget == 1
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ $labels.account }} is heading over its budget. Run `tierlog invoice forecast`, and
+            tell its owner.
+
+      - alert: TierlogAccountAtCap
+        expr: tierlog_accounts_at_cap > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            An account retains all that it may, so its records are refused. Shorten its retention,
+            or raise the cap with `tierlog account set --max-retained`.
