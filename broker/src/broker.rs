@@ -1,7 +1,9 @@
 //! What every request and background task shares.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tierlog_billing::terms::Calendar;
@@ -16,6 +18,7 @@ use crate::audit::{self, Actor, Audit};
 use crate::billing::{Ledger, Meters, Office, Outlook};
 use crate::coordinators::Coordinator;
 use crate::fetch_sessions::FetchSessions;
+use crate::lag::Lag;
 use crate::lane::Lane;
 use crate::memory::Memory;
 use crate::metadata::{Cluster, Decision, Image, Metadata, NewTopic, ProducerIds, controller};
@@ -49,7 +52,32 @@ pub struct Broker {
     pub memory: Memory,
     /// For batches that take long to decompress or to compress.
     pub codecs: Lane,
+    pub lag: Lag,
     pub metrics: Metrics,
+    pub run: Run,
+}
+
+/// What holds for this run of the process.
+#[derive(Debug)]
+pub struct Run {
+    pub began: Instant,
+    /// Where Kafka clients are served, once they are.
+    pub listeners: OnceLock<Vec<String>>,
+    is_demo: AtomicBool,
+}
+
+impl Run {
+    pub fn begin() -> Self {
+        Self { began: Instant::now(), listeners: OnceLock::new(), is_demo: false.into() }
+    }
+
+    pub fn mark_as_demo(&self) {
+        self.is_demo.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_demo(&self) -> bool {
+        self.is_demo.load(Ordering::Relaxed)
+    }
 }
 
 /// Whether a change is to be made, or only checked.
@@ -75,6 +103,14 @@ impl Broker {
     pub fn own_log(&self, topic: &str) -> Result<Arc<Log>, Fault> {
         let catalog = self.partitions.catalog();
         catalog.by_name(topic).and_then(|it| it.led(0)).cloned().map_err(|_| Fault::Closed)
+    }
+
+    /// How many partitions are offline, and how far the most delayed upload is overdue.
+    pub fn storage_trouble(&self) -> (usize, Duration) {
+        let statuses = Vec::from_iter(self.partitions.catalog().logs().map(|log| log.status()));
+        let offline = statuses.iter().filter(|it| !matches!(it, Ok(_) | Err(Fault::Closed)));
+        let due = statuses.iter().flatten().filter_map(|status| status.upload_due).min();
+        (offline.count(), due.map(|due| self.storage.time().now().since(due)).unwrap_or_default())
     }
 
     pub fn calendar(&self) -> Calendar {

@@ -19,6 +19,8 @@ pub enum Purpose {
     HugeRequest,
     /// Requests that wait for long, and responses that wait for their client.
     Held,
+    /// Records that are read over HTTP.
+    Page,
 }
 
 impl Purpose {
@@ -37,13 +39,13 @@ pub enum Owner {
 #[derive(Debug)]
 pub struct Memory {
     /// For each purpose, the pool and the size of one owner's share of it.
-    pools: [(Pool, usize); 3],
+    pools: [(Pool, usize); 4],
     purses: Mutex<HashMap<Owner, Weak<Purse>>>,
 }
 
 /// What all connections of one owner draw through: for each purpose, its share and the pool.
 #[derive(Debug)]
-pub struct Purse([[Pool; 2]; 3]);
+pub struct Purse([[Pool; 2]; 4]);
 
 /// Dropping it gives the memory back.
 #[derive(Debug)]
@@ -61,7 +63,8 @@ impl Memory {
     /// `request_bytes` is `queued.max.request.bytes`.
     pub fn new(request_bytes: usize) -> Self {
         let requests = || (Pool::new(request_bytes / 2), request_bytes / 8);
-        let pools = [requests(), requests(), (Pool::new(HELD_BYTES), HELD_BYTES / 2)];
+        let held = || (Pool::new(HELD_BYTES), HELD_BYTES / 2);
+        let pools = [requests(), requests(), held(), held()];
         Self { pools, purses: Mutex::default() }
     }
 

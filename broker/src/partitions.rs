@@ -7,6 +7,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tierlog_protocol::{ErrorCode, LeaderEpoch, NodeId, PartitionId, TopicId};
 use tierlog_settings::{Settings, TopicSettings};
+use tierlog_storage::meter::Levels;
 use tierlog_storage::{BucketUrl, Log, LogConfig, LogSpec, Storage};
 
 use crate::billing::Meters;
@@ -51,6 +52,17 @@ impl Hosted {
 
     pub fn logs(&self) -> impl Iterator<Item = &Arc<Log>> {
         self.logs.iter().flatten()
+    }
+
+    /// The bytes of all its logs together.
+    pub fn levels(&self) -> Levels {
+        self.logs().map(|log| log.meter().levels()).fold(Levels::default(), |sum, it| Levels {
+            appended: sum.appended + it.appended,
+            retained: sum.retained + it.retained,
+            local: sum.local + it.local,
+            remote: sum.remote + it.remote,
+            ..sum
+        })
     }
 }
 

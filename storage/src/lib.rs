@@ -18,6 +18,7 @@ mod fault;
 pub mod format;
 pub mod fuzz;
 mod history;
+pub mod inspect;
 mod journal;
 mod log;
 mod mark;
@@ -44,8 +45,9 @@ pub use fault::Fault;
 pub use history::{Aborted, ProducerState, SequenceError, Ticket};
 pub use log::{
     AppendError, Appended, Backlog, Checked, Fetched, Found, Goal, Hold, Inventory, Isolation,
-    Local, Log, LogSpec, Loss, Outline, Read, ReadError, Status, Watermarks,
+    Local, Log, LogSpec, Loss, Next, Outline, Read, ReadError, Status, Watermarks,
 };
+pub use plan::Due;
 pub use priority::give_way;
 pub use space::{Space, Standing};
 pub use stats::Stats;

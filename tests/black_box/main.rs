@@ -4,6 +4,7 @@ mod bench;
 mod billing;
 mod calibration;
 mod cost;
+mod daily;
 mod durability;
 mod expiry;
 mod hostile;

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::{digest, hmac, pbkdf2};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::ErrorCode;
 
@@ -15,7 +16,7 @@ use crate::Rejection;
 const MAX_SALT_BYTES: usize = 1024;
 
 /// Text that `Debug` does not show.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Secret(pub String);
 
@@ -26,7 +27,9 @@ impl fmt::Debug for Secret {
 }
 
 /// The two SCRAM mechanisms, with Kafka's numbers for them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Digest {
     #[serde(rename = "SCRAM-SHA-256")]
     Sha256 = 1,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Invalid, text};
@@ -12,7 +13,9 @@ const UNASSIGNED: &str = "unassigned";
 const MAX_CHARS: usize = 128;
 
 /// An account's name, in which letter case matters.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Account(pub(crate) Arc<str>);
 
 impl Account {

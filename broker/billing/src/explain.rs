@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 
@@ -11,13 +12,14 @@ use crate::row::Kind;
 use crate::text::{gib_hours, string, time};
 use crate::{Account, Decimal, Entry, Month, Plan, Terms};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Explained {
     pub topic: Arc<str>,
     pub topic_id: String,
     pub partition: u32,
     pub account: Option<Account>,
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub period_start: Moment,
     pub period_ms: u64,
     /// Where its row is in `__usage`, unless that is not written yet.
@@ -28,11 +30,13 @@ pub struct Explained {
     pub retained_bytes: u64,
     /// R(p)
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub retained_byte_ms: u128,
     /// N(p)
     pub bytes_in: u64,
     /// M(p)
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub fresh_byte_ms: u128,
     pub window_ms: u64,
     /// N(p-1) + ... + N(p-k+1)
@@ -41,16 +45,19 @@ pub struct Explained {
     pub oldest_bytes: u64,
     /// M(p-k)
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub oldest_fresh_byte_ms: u128,
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub included_byte_ms: u128,
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub billable_byte_ms: u128,
     pub list_price: Option<ListPrice>,
 }
 
 /// At the plan's first price. The allowance and later tiers go by the account's whole month.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ListPrice {
     pub plan: String,
     pub price: Decimal,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::exact::Exact;
@@ -13,7 +14,7 @@ use crate::{Account, Decimal, Invalid, Month, Sheet, Totals, invalid};
 
 const PLACES: u32 = 6;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Margin {
     /// `None` for the broker's own storage and requests.
     pub account: Option<Account>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 use tierlog_storage::Outline;
@@ -11,13 +12,15 @@ use tierlog_storage::meter::AGE_BANDS;
 use crate::text::{DAY, HOUR, time};
 use crate::{Plan, Row};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Observed {
     pub topic: String,
     /// The history that was asked for, widened to a period's start and clipped to the topic's life.
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub from: Moment,
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub to: Moment,
     pub covered_ms: u64,
 
@@ -44,13 +47,13 @@ pub struct Observed {
 }
 
 /// What was served at this age or more, and less than that of the next band.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reads {
     pub older_than_ms: u64,
     pub bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Held {
     pub retained_bytes: u64,
     pub local_bytes: u64,
@@ -64,7 +67,7 @@ pub struct Held {
 }
 
 /// What would leave at once under other settings.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct WouldGo {
     pub bytes: u64,
     /// Offsets, so those that compaction has emptied count too.
@@ -76,7 +79,7 @@ pub struct WouldGo {
 }
 
 /// What would go before a group has read it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Unread {
     pub group: String,
     pub records: u64,

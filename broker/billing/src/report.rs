@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 
@@ -35,10 +36,11 @@ impl FromStr for Grouping {
             match (word.trim().to_ascii_lowercase().as_str(), by.step) {
                 ("topic", _) => by.topic = true,
                 ("account", _) => by.account = true,
+                ("minute", None) => by.step = Some(HOUR / 60),
                 ("hour", None) => by.step = Some(HOUR),
                 ("day", None) => by.step = Some(DAY),
                 _ => invalid!(
-                    "by is {list:?}, which is not a list of topic, account, and hour or day"
+                    "by is {list:?}, which is not a list of topic, account, and minute, hour or day"
                 ),
             }
         }
@@ -63,7 +65,7 @@ impl Filter {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UsageRow {
     /// All topics that had this name.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,13 +74,16 @@ pub struct UsageRow {
     pub account: Option<Account>,
     /// The range or the step, in whole periods and cut off at the present.
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub from: Moment,
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub to: Moment,
     /// Whether the open period is part of it.
     pub provisional: bool,
     /// Every row of the ledger before this time is in the bucket.
     #[serde(with = "time::option")]
+    #[schemars(with = "Option<String>")]
     pub complete_through: Option<Moment>,
     #[serde(flatten)]
     pub totals: Totals,

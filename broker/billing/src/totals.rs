@@ -2,6 +2,7 @@
 
 use std::ops::AddAssign;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_storage::meter::Requests;
 
@@ -9,18 +10,22 @@ use crate::Entry;
 use crate::plan::Meter;
 use crate::text::string;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Totals {
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub retained_byte_ms: u128,
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub billable_byte_ms: u128,
     pub bytes_in: u64,
     pub bytes_out: u64,
     pub cold_bytes_out: u64,
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub local_byte_ms: u128,
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub remote_byte_ms: u128,
     pub partition_ms: u64,
     pub requests: Requests,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use rust_decimal::prelude::FromPrimitive;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tierlog_billing::text::HOUR;
 use tierlog_billing::{Decimal, Exact, Month, Sheet};
@@ -14,7 +15,7 @@ use crate::{MONTH, ORIGIN, Simulation};
 
 pub const EXACT_PLACES: u32 = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
     /// The quantity is what the simulated broker did.
@@ -28,7 +29,8 @@ impl Basis {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "CostLine")]
 pub struct Line {
     /// Stays the same from release to release, as the title need not.
     pub item: &'static str,

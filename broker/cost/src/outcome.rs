@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tierlog_billing::plan::Currency;
 use tierlog_billing::text::string;
@@ -17,7 +18,7 @@ const MAX_POINTS: usize = 400;
 /// Shown even at zero, since their absence would be a finding.
 const ALWAYS: [&str; 4] = ["storage", "disk", "zone_replication", "brokers"];
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Outcome {
     pub name: String,
     pub seed: u64,
@@ -43,7 +44,8 @@ pub struct Outcome {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "CostBill")]
 pub struct Bill {
     pub duration_ms: u64,
     pub lines: Vec<Line>,
@@ -54,13 +56,16 @@ pub struct Bill {
 }
 
 /// What the ledger of a broker with one replica would show.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Counts {
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub retained_byte_ms: u128,
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub local_byte_ms: u128,
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub remote_byte_ms: u128,
     pub bytes_in: u64,
     pub bytes_out: u64,
@@ -71,7 +76,7 @@ pub struct Counts {
 }
 
 /// One step of the curve, which ends at `at_ms`.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Point {
     pub at_ms: u64,
     /// Means.

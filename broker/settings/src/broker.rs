@@ -58,6 +58,8 @@ pub struct Settings {
     pub group_initial_rebalance_delay: Duration,
     pub group_max_size: usize,
     pub max_groups: usize,
+    pub lag_window: Duration,
+    pub metrics_max_names: usize,
     pub consumer_groups: ConsumerGroups,
 
     pub transaction_partitions: u32,
@@ -136,6 +138,8 @@ impl Settings {
             group_max_session_timeout: group_max_session_timeout(values)?,
             group_initial_rebalance_delay: values.duration(GROUP_INITIAL_REBALANCE_DELAY),
             group_max_size: values.number(GROUP_MAX_SIZE) as usize,
+            lag_window: values.duration(LAG_WINDOW),
+            metrics_max_names: values.number(METRICS_MAX_NAMES) as usize,
             max_groups: values.number(MAX_GROUPS) as usize,
             consumer_groups: ConsumerGroups::read(values)?,
 

@@ -76,7 +76,24 @@ pub fn check_group_setting(key: &str, value: &str) -> Result<String, SettingsErr
     setting.check(key, value)
 }
 
+/// When a group's lag is worth an event. `None` is never.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LagLimits {
+    pub max_records: Option<u64>,
+    pub max_age: Option<Duration>,
+    pub loss_warning: Option<Duration>,
+}
+
 impl Settings {
+    pub fn lag_limits(&self, own: &Overrides) -> LagLimits {
+        let values = self.given.for_topic(own);
+        LagLimits {
+            max_records: values.limit(LAG_MAX_RECORDS),
+            max_age: values.limit(LAG_MAX_AGE).map(Duration::from_millis),
+            loss_warning: values.limit(LAG_LOSS_WARNING).map(Duration::from_millis),
+        }
+    }
+
     /// Checks a group's settings against each other and against the broker's bounds.
     pub fn check_group(&self, own: &Overrides) -> Result<(), SettingsError> {
         let values = self.given.for_topic(own);

@@ -32,7 +32,7 @@ mod topic;
 pub use access::Access;
 pub use address::Address;
 pub use broker::{Settings, check_broker_setting};
-pub use consumer_groups::{ConsumerGroups, GroupSettings, check_group_setting};
+pub use consumer_groups::{ConsumerGroups, GroupSettings, LagLimits, check_group_setting};
 pub use describe::{Described, Source, Synonym};
 pub use dynamic::{Dynamic, check_dynamic_setting};
 pub use error::SettingsError;

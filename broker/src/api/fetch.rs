@@ -19,6 +19,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Call, guard, wire};
+use crate::lag::Reset;
 use crate::memory::Purpose;
 use crate::partitions::{Catalog, Hosted};
 use crate::refusal::Refusal;
@@ -264,7 +265,7 @@ impl Fetch<'_> {
                     cold.push((place, Read { max_bytes, ..read }));
                     *answer = Answer { watermarks, ..Answer::default() };
                 }
-                Err(error) => (*slot, urgent) = (Slot::failed(self.call, error), true),
+                Err(error) => (*slot, urgent) = (Slot::failed(self.call, log, error), true),
             }
         }
 
@@ -315,8 +316,10 @@ impl Fetch<'_> {
         {
             match (outcome, &mut self.slots[place]) {
                 (Ok(fetched), Slot::Open { answer, .. }) => *answer = Answer::from(fetched),
-                (Err(error), slot) => *slot = Slot::failed(self.call, error),
-                (Ok(_), _) => {}
+                (Err(error), Slot::Open { log, .. }) => {
+                    self.slots[place] = Slot::failed(self.call, log, error);
+                }
+                _ => {}
             }
         }
         any
@@ -373,9 +376,17 @@ impl Fetch<'_> {
 }
 
 impl Slot {
-    fn failed(call: &Call<'_>, error: ReadError) -> Self {
-        if let ReadError::Fault(fault) = &error {
-            call.broker.metrics.report_fault(fault);
+    fn failed(Call { broker, client_id, .. }: &Call<'_>, log: &Log, error: ReadError) -> Self {
+        match error {
+            ReadError::Fault(ref fault) => broker.metrics.report_fault(fault),
+            ReadError::OutOfRange { requested: wanted, log: Watermarks { start, .. } }
+                if wanted < start =>
+            {
+                let reset =
+                    Reset { at: broker.storage.time().steady(), wanted, start, resumed: None };
+                broker.lag.resets.lock().overtaken(log.id(), client_id, reset);
+            }
+            ReadError::OutOfRange { .. } => {}
         }
         Self::Refused(Refusal::from(error).code)
     }

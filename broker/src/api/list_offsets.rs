@@ -35,13 +35,14 @@ pub async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> ListOffsets
         for wanted in wire::distinct(&topic.partitions, |wanted| wanted.partition_index) {
             let found = async {
                 repeated.refuse(&(&topic.name, wanted.partition_index), "partition")?;
-                find(
-                    catalog.by_name(&topic.name)?,
-                    wanted,
-                    call.version,
-                    wire::isolation(request.isolation_level),
-                )
-                .await
+                let (hosted, isolation) =
+                    (catalog.by_name(&topic.name)?, wire::isolation(request.isolation_level));
+                let found = find(hosted, wanted, call.version, isolation).await?;
+                if let Some(Found { offset, .. }) = found {
+                    let partition = hosted.led(wanted.partition_index)?.id();
+                    call.broker.lag.resets.lock().told(partition, &call.client_id, offset);
+                }
+                Ok(found)
             };
             partitions.push(
                 answer(found.await, call.version).with_partition_index(wanted.partition_index),

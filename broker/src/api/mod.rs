@@ -40,6 +40,7 @@ mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
 mod list_transactions;
+mod local;
 mod login;
 #[cfg(test)]
 mod manual;
@@ -76,6 +77,7 @@ use crate::memory::Loan;
 use crate::partitions::Catalog;
 use crate::refusal::Refusal;
 pub use api_versions::refuse_handshake;
+pub use local::Local;
 pub use login::Session;
 pub use peer::Peer;
 pub use produce::Producing;
@@ -125,7 +127,31 @@ pub struct Call<'a> {
     pub loan: OnceLock<Loan>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    fn new(
+        broker: &'a Broker,
+        peer: &'a Peer,
+        route: &'static Route,
+        version: i16,
+        correlation_id: i32,
+        client_id: Bytes,
+    ) -> Self {
+        let (received, catalog) = (Instant::now(), broker.partitions.catalog());
+        let (tab, loan) = (Tab::open(&catalog, peer, &client_id), OnceLock::new());
+        Self {
+            broker,
+            peer,
+            route,
+            version,
+            correlation_id,
+            client_id,
+            received,
+            catalog,
+            tab,
+            loan,
+        }
+    }
+
     pub fn actor(&self) -> Actor {
         self.peer.actor(&self.client_id)
     }
@@ -155,19 +181,6 @@ pub fn admit<'a>(
             .ok_or(Hangup::Unsupported { api_key, version });
     };
     let client_id = frame::take_client_id(&mut frame, (route.header_version)(version) >= 2)?;
-    let (received, catalog) = (Instant::now(), broker.partitions.catalog());
-    let (tab, loan) = (Tab::open(&catalog, peer, &client_id), OnceLock::new());
-    let call = Call {
-        broker,
-        peer,
-        route,
-        version,
-        correlation_id,
-        client_id,
-        received,
-        catalog,
-        tab,
-        loan,
-    };
+    let call = Call::new(broker, peer, route, version, correlation_id, client_id);
     Ok(Admitted::Call(call, frame))
 }

@@ -10,6 +10,7 @@ mod search;
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tierlog_access::Principal;
@@ -60,7 +61,7 @@ impl Actor {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     pub id: String,
     #[serde(rename = "type")]
@@ -68,6 +69,7 @@ pub struct Event {
     /// A topic, an account, a plan or a month. With a `*` at its end, the topics that begin so.
     pub subject: String,
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub time: Moment,
     pub data: Value,
 }

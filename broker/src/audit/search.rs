@@ -20,6 +20,7 @@ pub struct Search {
     /// A type, or the start of one.
     pub kind: Option<String>,
     pub topic: Option<String>,
+    pub group: Option<String>,
     pub account: Option<Account>,
     pub limit: usize,
 }
@@ -55,6 +56,7 @@ impl Search {
                 || (kind == "ownership.changed" && data["from"] == account.as_str())
         };
         let is_wanted = self.account.as_ref().is_none_or(names)
+            && self.group.as_ref().is_none_or(|group| data["group"] == *group)
             && (self.topic.is_none() || data["topic"].is_string());
         let (id, kind, subject) = (header("ce_id").into(), kind.into(), subject.into());
         Ok(is_wanted.then_some(Event { id, kind, subject, time, data }))

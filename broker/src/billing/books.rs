@@ -76,6 +76,12 @@ impl Books {
     }
 
     pub async fn report(&self, query: Query, by: Grouping) -> Result<Vec<UsageRow>, BillingError> {
+        let period = self.cluster.meter_period.as_millis();
+        if by.step.is_some_and(|step| step.as_millis() % period != 0) {
+            tierlog_billing::invalid!(
+                "by has minute, but the ledger's period of {period} ms does not divide one"
+            );
+        }
         let (range, complete_through) = (self.range(&query)?, self.complete_through().await?);
         let reader = self.read(range.clone(), self.windows(&query)?, Extent::Everything).await?;
         let mut report = Report::new(by, query.filter);

@@ -31,7 +31,7 @@ pub use books::{Books, Query};
 pub use export::ExportFormat;
 pub use ledger::Ledger;
 pub use meters::Meters;
-pub use observe::observe;
+pub use observe::{observe, would_go};
 pub use office::{Adjusting, Office};
 pub use verify::Verified;
 pub use watch::{Outlook, watch};

@@ -11,14 +11,14 @@ use tierlog_protocol::Offset;
 use tierlog_settings::{
     Described, Overrides, Settings, check_storage_class, check_topic_overrides,
 };
-use tierlog_storage::{Fault, LogConfig};
+use tierlog_storage::{Fault, LogConfig, Outline};
 
 use super::books::Extent;
 use super::{BillingError, Books};
 use crate::broker::Broker;
 use crate::internal;
 use crate::metadata::Topic;
-use crate::partitions::log_config;
+use crate::partitions::{Hosted, log_config};
 
 const MAX_UNREAD_GROUPS: usize = 1000;
 
@@ -55,17 +55,7 @@ pub async fn observe(
     let (topic, books) = (&hosted.topic, Books::of(broker)?);
     let config = config_with(broker, &settings, topic, changes)?;
 
-    let (mut outlines, mut going) = (Vec::new(), BTreeMap::new());
-    for log in hosted.logs() {
-        let failed = |fault| BillingError::Unavailable(format!("cannot look at {log}: {fault}"));
-        let outline = log.foresee(&config).await.map_err(failed)?;
-        if !outline.loss.offsets.is_empty() {
-            going.insert(log.id().index as i32, outline.loss.offsets.clone());
-        }
-        outlines.push(outline);
-        tokio::task::consume_budget().await;
-    }
-    let unread = if going.is_empty() { Vec::new() } else { unread(broker, name, &going).await? };
+    let (outlines, would_go) = foresee(broker, hosted, &config).await?;
 
     let (terms, bucket) = (&books.image.terms, broker.storage.bucket().url().to_string());
     let owner = (!internal::is_internal(name)).then(|| terms.owner(topic.id, name, books.now));
@@ -75,9 +65,46 @@ pub async fn observe(
         scheme: bucket.split(':').take(1).collect(),
         plan: owner.and_then(|owner| terms.plan_of(&owner, books.now)).map(|it| (**it).clone()),
         now: Held::of(&outlines, books.now),
-        would_go: WouldGo::of(&outlines, unread),
+        would_go,
         ..traffic(&books, topic, history).await?
     })
+}
+
+/// What a topic would lose at once if `overrides` were its own settings.
+pub async fn would_go(
+    broker: &Broker,
+    hosted: &Hosted,
+    overrides: &Overrides,
+) -> Result<WouldGo, BillingError> {
+    let (settings, bucket) = (broker.settings_now(), broker.storage.bucket().url());
+    let config = log_config(&settings, bucket, &hosted.topic.name, &settings.topic(overrides));
+    let old = log_config(&settings, bucket, &hosted.topic.name, &hosted.settings);
+    // What is due to go anyway is no consequence, and asking may need the bucket.
+    if config.retention == old.retention {
+        return Ok(WouldGo::default());
+    }
+    Ok(foresee(broker, hosted, &config).await?.1)
+}
+
+async fn foresee(
+    broker: &Broker,
+    hosted: &Hosted,
+    config: &LogConfig,
+) -> Result<(Vec<Outline>, WouldGo), BillingError> {
+    let (mut outlines, mut going) = (Vec::new(), BTreeMap::new());
+    for log in hosted.logs() {
+        let failed = |fault| BillingError::Unavailable(format!("cannot look at {log}: {fault}"));
+        let outline = log.foresee(config).await.map_err(failed)?;
+        if !outline.loss.offsets.is_empty() {
+            going.insert(log.id().index as i32, outline.loss.offsets.clone());
+        }
+        outlines.push(outline);
+        tokio::task::consume_budget().await;
+    }
+    let name = &hosted.topic.name;
+    let unread = if going.is_empty() { Vec::new() } else { unread(broker, name, &going).await? };
+    let would_go = WouldGo::of(&outlines, unread);
+    Ok((outlines, would_go))
 }
 
 /// Refuses what altering the topic would refuse.

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tierlog_billing::invoice::{Adjustment, Bill, Statement, Status};
@@ -31,7 +32,7 @@ pub struct Office {
 }
 
 /// A credit or a correction, as it is asked for.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Adjusting {
     pub account: String,

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_billing::invoice::{Bill, Statement, Status};
 use tierlog_billing::text::time;
@@ -22,10 +23,12 @@ const PARALLEL_LISTINGS: usize = 16;
 const LISTING_ATTEMPTS: usize = 3;
 const LISTING_PAUSE: std::time::Duration = std::time::Duration::from_millis(300);
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "LedgerVerified")]
 pub struct Verified {
     pub rows: u64,
     #[serde(with = "time::option")]
+    #[schemars(with = "Option<String>")]
     pub complete_through: Option<Moment>,
     pub closed_months: Vec<Month>,
     /// What the stored book says is in the bucket, and what a listing shows.

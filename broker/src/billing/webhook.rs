@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Url, redirect};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_billing::row::Kind;
 use tierlog_billing::{Entry, Event, Windows};
@@ -37,7 +38,7 @@ pub struct Webhook {
 }
 
 /// How the webhook is doing, since the broker started.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Delivery {
     pub delivered_events: u64,
     pub failures: u64,

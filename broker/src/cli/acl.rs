@@ -8,6 +8,7 @@ use tierlog_access::acl::{
 };
 
 use super::client::Flags;
+use super::confirm::Consent;
 use super::output::{self, Column};
 use super::{Misuse, user};
 use crate::metadata::controller;
@@ -42,6 +43,8 @@ enum Action {
         operation: Vec<Operation>,
         #[command(flatten)]
         resources: Resources,
+        #[command(flatten)]
+        consent: Consent,
     },
 }
 
@@ -101,20 +104,23 @@ pub fn run(Arguments { action, flags }: Arguments) -> Result<()> {
                 acls.extend(client.call::<Vec<_>>(Method::GET, PATH, &filter)?);
             }
         }
-        Action::Remove { user, operation, resources } => {
-            for filter in resources.filters(Some(&user)) {
-                for operation in each_or_any(operation.clone()) {
-                    acls.extend(client.call::<Vec<_>>(
-                        Method::DELETE,
-                        PATH,
-                        &Filter { operation, ..filter.clone() },
-                    )?);
+        Action::Remove { user, operation, resources, consent } => {
+            let matching = |method: Method| {
+                let mut found: Vec<Acl> = Vec::new();
+                for filter in resources.filters(Some(&user)) {
+                    for operation in each_or_any(operation.clone()) {
+                        let filter = Filter { operation, ..filter.clone() };
+                        found.extend(client.call::<Vec<_>>(method.clone(), PATH, &filter)?);
+                    }
                 }
-            }
-            anyhow::ensure!(
-                !acls.is_empty(),
-                "there is no such ACL; `tierlog acl list` shows them"
-            );
+                anyhow::ensure!(
+                    !found.is_empty(),
+                    "there is no such ACL; `tierlog acl list` shows them"
+                );
+                Ok(found)
+            };
+            consent.obtain(&format!("This removes {} ACL(s).", matching(Method::GET)?.len()))?;
+            acls = matching(Method::DELETE)?;
         }
     }
     acls.sort();

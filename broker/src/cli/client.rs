@@ -55,6 +55,11 @@ pub struct Place {
     bucket: Option<String>,
 }
 
+/// The broker is away for now, so the same call may work later.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Passing(String);
+
 pub struct Client {
     pub format: Format,
     url: Url,
@@ -121,6 +126,20 @@ impl Client {
         self.json(self.request(Method::POST, path, query).body(body).timeout(PATIENCE))
     }
 
+    /// Posts JSON.
+    pub fn submit<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        self.submit_by(Method::POST, path, body)
+    }
+
+    pub fn submit_by<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.json(self.request(method, path, &()).json(body).timeout(PATIENCE))
+    }
+
     /// Copies the answer as it comes, and returns its headers.
     pub fn download(
         &self,
@@ -171,6 +190,15 @@ impl Client {
             Ok(ErrorBody { error }) if status == StatusCode::UNAUTHORIZED => {
                 bail!("{error}; give --login and $TIERLOG_PASSWORD, or $TIERLOG_TOKEN")
             }
+            Ok(ErrorBody { error }) if status == StatusCode::SERVICE_UNAVAILABLE => {
+                Err(Passing(error).into())
+            }
+            Ok(ErrorBody { error }) if error.starts_with("there is no topic") => {
+                bail!("{error}; see `tierlog topic list`, or make it with `tierlog topic create`")
+            }
+            Ok(ErrorBody { error }) if error.starts_with("there is no group") => {
+                bail!("{error}; see `tierlog group list`")
+            }
             Ok(ErrorBody { error }) => bail!(error),
             Err(_) => bail!("{} answered {status}", self.url),
         }
@@ -186,7 +214,7 @@ impl Client {
             it if it.contains("HTTP version") => "if it has TLS, begin --url with https://",
             _ => "start one, or give its HTTP address as --url",
         };
-        anyhow!("cannot reach a broker at {} ({cause}): {advice}", self.url)
+        Passing(format!("cannot reach a broker at {} ({cause}): {advice}", self.url)).into()
     }
 }
 
@@ -216,11 +244,14 @@ async fn whole(response: http::Response<Body>) -> Result<bytes::Bytes> {
 }
 
 /// Settings such as the instance role come from the environment, as they would for a broker.
-async fn open(bucket: &str) -> Result<Archive> {
-    let misuse = |error: &dyn std::fmt::Display| Misuse(error.to_string());
-    let url: BucketUrl = bucket.parse().map_err(|error| misuse(&error))?;
+pub fn settings_in_environment() -> Result<Settings, Misuse> {
     let sources = Sources { env: super::serve::environment(), ..Sources::default() };
-    let (settings, _) = Settings::load(&sources).map_err(|error| misuse(&error))?;
+    Ok(Settings::load(&sources).map_err(|error| Misuse(error.to_string()))?.0)
+}
+
+async fn open(bucket: &str) -> Result<Archive> {
+    let url: BucketUrl = bucket.parse().map_err(|error| Misuse(format!("{error}")))?;
+    let settings = settings_in_environment()?;
     let opened = Archive::open(&url, &settings, Arc::new(SystemClock::default())).await;
     opened.with_context(|| format!("cannot read the books in {url}"))
 }

@@ -8,6 +8,7 @@ use super::output::{self, Column};
 use crate::http::ClockStatus;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example: tierlog clock confirm")]
 pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,

@@ -6,25 +6,37 @@ mod audit;
 mod bench;
 mod client;
 mod clock;
+mod cluster;
+mod confirm;
 mod cost;
 mod credentials;
+mod demo;
+mod dump;
+mod group;
 mod invoice;
 mod output;
 mod plan;
 mod quota;
+mod records;
 mod serve;
+mod settings;
 mod tier;
+mod topic;
 mod usage;
 mod user;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A Kafka-compatible log broker that tiers to object storage and meters retention.
 #[derive(Parser)]
-#[command(name = "tierlog", version)]
+#[command(
+    name = "tierlog",
+    version,
+    after_help = "New here? `tierlog demo` shows all of it, with sample data."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -34,6 +46,14 @@ struct Arguments {
 enum Command {
     /// Run a broker
     Serve(serve::Arguments),
+    /// Run a throwaway broker with live sample data
+    Demo(demo::Arguments),
+    /// Create, change, write to and read topics
+    Topic(topic::Arguments),
+    /// Show consumer groups' lag and losses, and move their offsets
+    Group(group::Arguments),
+    /// Show the brokers, and what needs attention
+    Cluster(cluster::Arguments),
     /// Show, explain, export or verify what topics retained, received and served
     Usage(usage::Arguments),
     /// Give an account its topics, users, plan, budget and cap
@@ -58,6 +78,13 @@ enum Command {
     Clock(clock::Arguments),
     /// Measure the throughput or latency of any Kafka broker
     Bench(bench::Arguments),
+    /// Show the batches or records in a segment file or an object
+    Dump(dump::Arguments),
+    /// Print a script that makes a shell complete these commands
+    #[command(
+        after_help = "Example: tierlog completions bash > ~/.local/share/bash-completion/completions/tierlog"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The command was given something that cannot work, as opposed to failing at its work.
@@ -68,6 +95,10 @@ struct Misuse(String);
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Demo(arguments) => demo::run(arguments),
+        Command::Topic(arguments) => topic::run(arguments),
+        Command::Group(arguments) => group::run(arguments),
+        Command::Cluster(arguments) => cluster::run(arguments),
         Command::Usage(arguments) => usage::run(arguments),
         Command::Account(arguments) => account::run(arguments),
         Command::Plan(arguments) => plan::run(arguments),
@@ -80,6 +111,12 @@ pub fn main() -> ExitCode {
         Command::Tier(arguments) => tier::run(arguments),
         Command::Clock(arguments) => clock::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
+        Command::Dump(arguments) => dump::run(arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "tierlog", &mut script);
+            output::bytes(&script)
+        }
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     if error

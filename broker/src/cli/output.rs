@@ -1,6 +1,6 @@
 //! Prints results as a table, as JSON or as CSV.
 
-use std::io::{Write, stdout};
+use std::io::{Write, stderr, stdout};
 
 use anyhow::Result;
 use comfy_table::{CellAlignment, Table, presets};
@@ -27,6 +27,21 @@ pub fn list<T: Serialize>(format: Format, columns: &[Column<T>], rows: &[T]) -> 
 
 pub fn line(text: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(stdout(), "{text}")?)
+}
+
+/// For the person, and not for a program that reads the output.
+pub fn note(text: impl std::fmt::Display) {
+    writeln!(stderr(), "{text}").ok();
+}
+
+/// A table after another, unless it would be empty.
+pub fn section<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
+    if rows.is_empty() { Ok(()) } else { line("").and_then(|()| table(columns, rows)) }
+}
+
+/// A variant as JSON spells it.
+pub fn word(variant: &impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().into()
 }
 
 pub fn bytes(bytes: &[u8]) -> Result<()> {
@@ -76,6 +91,6 @@ pub fn csv<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
 }
 
 /// A client's text must not be able to move a terminal's cursor, or to forge a line.
-fn printable(cell: &str) -> String {
+pub fn printable(cell: &str) -> String {
     cell.replace(char::is_control, "\u{fffd}")
 }

@@ -23,7 +23,9 @@ const DEFAULT_LOG_FILTER: &str = "warn,tierlog=info";
 
 #[derive(clap::Args)]
 #[command(after_help = "Flags beat TIERLOG_* and KAFKA_* variables, which beat the file. \
-    TIERLOG_LOG sets what is logged, for example `debug`.")]
+    TIERLOG_LOG sets what is logged, for example `debug`.
+
+Example: tierlog serve server.properties --data-dir /var/lib/tierlog --bucket s3://logs/prod")]
 pub struct Arguments {
     /// A settings file, such as Kafka's server.properties
     file: Option<PathBuf>,
@@ -54,7 +56,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let origin = if arguments.restore { Origin::Restore } else { Origin::New };
     let (settings, warnings) = Settings::load(&arguments.sources()?).map_err(misuse)?;
     settings.bucket_url.as_deref().map(str::parse::<BucketUrl>).transpose().map_err(misuse)?;
-    start_logging()?;
+    start_logging(DEFAULT_LOG_FILTER)?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     if settings.default_replication_factor > 1 {
         tracing::warn!(
@@ -64,14 +66,18 @@ pub fn run(arguments: Arguments) -> Result<()> {
     raise_descriptor_limit();
 
     let server = Server::start(settings, origin, Arc::new(SystemClock::default()))?;
-    let (mut terminate, mut interrupt) = {
-        let _runtime = server.enter();
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
-    };
+    let stop = stop_signal(&server)?;
     let kafka = server.kafka.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
     writeln!(std::io::stdout(), "Tierlog is ready: kafka={kafka} http={}", server.http.address)
         .ok();
-    server.run_until(async {
+    server.run_until(stop)
+}
+
+pub fn stop_signal(server: &Server) -> Result<impl Future<Output = ()> + use<>> {
+    let _runtime = server.enter();
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
@@ -79,17 +85,19 @@ pub fn run(arguments: Arguments) -> Result<()> {
     })
 }
 
+/// The value of `listeners` for a flag's address.
+pub fn listener(flag: &str, address: &str) -> Result<String, Misuse> {
+    let unfit =
+        || format!("--{flag} is {address:?}, which is not a HOST:PORT such as 127.0.0.1:9092");
+    Address::parse(address.trim())
+        .map(|_| format!("PLAINTEXT://{}", address.trim()))
+        .ok_or_else(|| misuse(unfit()))
+}
+
 impl Arguments {
     fn sources(self) -> Result<Sources, Misuse> {
-        let listener = |flag, address: Option<String>| {
-            let checked = |address: String| match Address::parse(address.trim()) {
-                Some(_) => Ok(format!("PLAINTEXT://{}", address.trim())),
-                None => Err(misuse(format!(
-                    "--{flag} is {address:?}, which is not a HOST:PORT such as 127.0.0.1:9092"
-                ))),
-            };
-            address.map(checked).transpose()
-        };
+        let listener =
+            |flag, address: Option<String>| address.map(|it| listener(flag, &it)).transpose();
         let named = [
             ("log.dirs", self.data_dir),
             ("listeners", listener("listen", self.listen)?),
@@ -131,8 +139,8 @@ fn read(path: &Path) -> Result<Vec<u8>, Misuse> {
     }
 }
 
-fn start_logging() -> Result<()> {
-    let filter = std::env::var("TIERLOG_LOG").unwrap_or_else(|_| DEFAULT_LOG_FILTER.into());
+pub fn start_logging(default: &str) -> Result<()> {
+    let filter = std::env::var("TIERLOG_LOG").unwrap_or_else(|_| default.into());
     let filter: Targets =
         filter.parse().map_err(|error| misuse(format!("TIERLOG_LOG is {filter:?}: {error}")))?;
     let lines = tracing_subscriber::fmt::layer()

@@ -7,6 +7,7 @@ use reqwest::Method;
 use tierlog_billing::csv::optional;
 
 use super::client::Flags;
+use super::confirm::Consent;
 use super::credentials::new_password;
 use super::output::{self, Column};
 use crate::http::{UserParameters, UserRequest, UserView};
@@ -34,7 +35,11 @@ enum Action {
         password_file: Option<PathBuf>,
     },
     /// Remove a user's password; its ACLs, quotas and open connections stay
-    Delete { user: String },
+    Delete {
+        user: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
 }
 
 const COLUMNS: &[Column<UserView>] = &[
@@ -60,7 +65,8 @@ pub fn run(Arguments { action, flags }: Arguments) -> Result<()> {
             };
             client.post(PATH, &(), serde_json::to_vec(&request)?)?
         }
-        Action::Delete { user } => {
+        Action::Delete { user, consent } => {
+            consent.obtain(&format!("This removes the password of {:?}.", name(&user)))?;
             client.call(Method::DELETE, PATH, &UserParameters { user: name(&user) })?
         }
     };

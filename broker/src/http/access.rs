@@ -4,65 +4,52 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_access::acl::{Acl, Filter};
 use tierlog_access::quota::{Entity, Kind, Rates};
 use tierlog_access::{Digest, Secret};
 use tierlog_billing::{Account, Invalid, invalid};
-use tierlog_protocol::ErrorCode;
 
-use super::extract::Body;
+use super::extract::Payload;
 use super::{Answer, Caller, Failure, Parameters, Ready, to_the_end};
 use crate::access;
 use crate::broker::Intent;
 use crate::metadata::Image;
 use crate::refusal::Refusal;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct UserView {
     pub user: String,
     pub mechanisms: Vec<Digest>,
     pub account: Option<Account>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UserRequest {
     pub user: String,
     pub password: Secret,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UserParameters {
     pub user: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct QuotaView {
     pub entity: Entity,
     pub quotas: Rates,
 }
 
 /// What is left out stays as it is. `null` takes a quota away.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QuotaRequest {
     pub entity: Entity,
     pub quotas: BTreeMap<Kind, Option<f64>>,
-}
-
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        use ErrorCode::*;
-        let status = match refusal.code {
-            InvalidRequest | PolicyViolation | UnacceptableCredential => StatusCode::BAD_REQUEST,
-            ResourceNotFound => StatusCode::NOT_FOUND,
-            SecurityDisabled => StatusCode::CONFLICT,
-            _ => StatusCode::SERVICE_UNAVAILABLE,
-        };
-        Self(status, refusal.to_string())
-    }
 }
 
 pub(super) async fn users(Ready(broker): Ready) -> Json<Vec<UserView>> {
@@ -82,10 +69,14 @@ pub(super) async fn users(Ready(broker): Ready) -> Json<Vec<UserView>> {
     )
 }
 
-pub(super) async fn set_user(Ready(broker): Ready, caller: Caller, body: Body) -> Answer<UserView> {
+pub(super) async fn set_user(
+    Ready(broker): Ready,
+    caller: Caller,
+    body: Result<Payload<UserRequest>, Failure>,
+) -> Answer<UserView> {
     // The parser's own message could quote the password.
     let malformed = |_| Invalid(r#"the body is not {"user": TEXT, "password": TEXT}"#.into());
-    let UserRequest { user, password } = body.json().map_err(malformed)?;
+    let Payload(UserRequest { user, password }) = body.map_err(malformed)?;
     to_the_end(async move {
         access::set_password(&broker, &caller.actor, &user, password).await?;
         let image = broker.metadata.image();
@@ -133,9 +124,12 @@ pub(super) async fn acls(
     ))
 }
 
-pub(super) async fn add_acls(Ready(broker): Ready, caller: Caller, body: Body) -> Answer<Vec<Acl>> {
+pub(super) async fn add_acls(
+    Ready(broker): Ready,
+    caller: Caller,
+    Payload(acls): Payload<Vec<Acl>>,
+) -> Answer<Vec<Acl>> {
     access::require_authorizer(&broker)?;
-    let acls: Vec<Acl> = body.json()?;
     for acl in &acls {
         acl.check().map_err(Refusal::from)?;
         if !acl.has_usable_host() {
@@ -181,9 +175,8 @@ pub(super) async fn quotas(Ready(broker): Ready) -> Json<Vec<QuotaView>> {
 pub(super) async fn change_quotas(
     Ready(broker): Ready,
     caller: Caller,
-    body: Body,
+    Payload(QuotaRequest { entity, quotas }): Payload<QuotaRequest>,
 ) -> Answer<QuotaView> {
-    let QuotaRequest { entity, quotas } = body.json()?;
     to_the_end(async move {
         access::change(&broker, Intent::Apply, &caller.actor, |it| {
             Ok((it.change_quotas(&entity, &quotas)?, ()))

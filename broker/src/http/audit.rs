@@ -1,6 +1,7 @@
 //! `GET /v1/audit`.
 
 use axum::Json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_billing::{Account, Event as CloudEvent, Invalid, invalid};
 use tierlog_protocol::Moment;
@@ -13,7 +14,7 @@ use crate::billing::{BillingError, Ledger};
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 100_000;
 
-#[derive(Debug, Serialize, Deserialize, clap::Args)]
+#[derive(Debug, Serialize, Deserialize, clap::Args, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AuditParameters {
     /// An RFC 3339 time, or a date in UTC
@@ -29,6 +30,9 @@ pub struct AuditParameters {
     /// Only what concerns this topic
     #[arg(long)]
     pub topic: Option<String>,
+    /// Only what concerns this group
+    #[arg(long)]
+    pub group: Option<String>,
     /// Only what concerns this account
     #[arg(long)]
     pub account: Option<String>,
@@ -38,7 +42,8 @@ pub struct AuditParameters {
 }
 
 /// A CloudEvent in its JSON form.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AuditEvent")]
 pub(super) struct Structured {
     specversion: &'static str,
     source: String,
@@ -59,6 +64,7 @@ impl AuditParameters {
             range,
             kind: extract::trimmed(&self.kind).map(|kind| kind.to_ascii_lowercase()),
             topic: extract::trimmed(&self.topic),
+            group: self.group.clone(),
             account: extract::account(&self.account)?,
             limit: limit.unwrap_or(DEFAULT_LIMIT),
         })

@@ -1,6 +1,7 @@
 //! `/v1/clock`: the time that metering follows.
 
 use axum::Json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_billing::text::time;
 
@@ -8,7 +9,7 @@ use super::{Answer, Caller, Ready};
 use crate::audit::{Audit, Event};
 use crate::billing::BillingError;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ClockStatus {
     /// What the machine's clock says.
     pub clock: String,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{FromRequest, FromRequestParts, Query, Request};
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use bytes::Bytes;
@@ -63,29 +63,48 @@ impl<T: DeserializeOwned> FromRequestParts<Source> for Parameters<T> {
     }
 }
 
-pub(super) struct Body(pub Bytes);
+/// The part of the path that varies.
+pub(super) struct Part(pub String);
 
-impl Body {
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
-        let text = tierlog_settings::read_text(&self.0);
-        serde_json::from_str(&text)
-            .map_err(|cause| Invalid(format!("the body does not fit: {cause}")))
+impl FromRequestParts<Source> for Part {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, source: &Source) -> Result<Self, Failure> {
+        let part = Path::from_request_parts(parts, source).await.map(|Path(part)| Self(part));
+        part.map_err(|rejection| Failure(StatusCode::BAD_REQUEST, rejection.body_text()))
     }
 }
+
+/// A body in JSON.
+pub(super) struct Payload<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Source> for Payload<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, source: &Source) -> Result<Self, Failure> {
+        let text = tierlog_settings::read_text(&Body::from_request(request, source).await?.0);
+        let unfit = |cause| Invalid(format!("the body does not fit: {cause}"));
+        Ok(Self(serde_json::from_str(&text).map_err(unfit)?))
+    }
+}
+
+pub(super) struct Body(pub Bytes);
+
+/// How large a route's body may be.
+#[derive(Clone, Copy)]
+pub(super) struct BodyLimit(pub usize);
 
 impl FromRequest<Source> for Body {
     type Rejection = Failure;
 
-    async fn from_request(request: Request, source: &Source) -> Result<Self, Failure> {
-        let read = tokio::time::timeout(BODY_PATIENCE, Bytes::from_request(request, source)).await;
+    async fn from_request(request: Request, _: &Source) -> Result<Self, Failure> {
+        let limit = request.extensions().get().map_or(MAX_BODY_BYTES, |BodyLimit(it)| *it);
+        let reading = axum::body::to_bytes(request.into_body(), limit);
         let late =
             |_| Failure(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into());
-        read.map_err(late)?.map(Self).map_err(|it| match it.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                Failure(status, format!("the body has over {MAX_BODY_BYTES} bytes"))
-            }
-            status => Failure(status, it.body_text()),
-        })
+        let read = tokio::time::timeout(BODY_PATIENCE, reading).await.map_err(late)?;
+        let large = format!("the body has over {limit} bytes, or was cut short");
+        read.map(Self).map_err(|_| Failure(StatusCode::PAYLOAD_TOO_LARGE, large))
     }
 }
 

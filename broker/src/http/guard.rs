@@ -1,5 +1,6 @@
 //! Finds out who calls, and whether they may. The users and the ACLs are those of Kafka clients.
 
+use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ use tokio::sync::Semaphore;
 
 use super::{Failure, Ready, Source, origin};
 use crate::access::{Method, Proven};
+use crate::api::Local;
 use crate::audit::{Actor, Audit};
 use crate::broker::Broker;
 
@@ -30,6 +32,24 @@ pub(super) enum Need {
     Account,
     /// The same, with [`Caller::sees`].
     Topics,
+    /// Nothing here. The handler makes Kafka's requests as the caller, and they need this.
+    AsKafka(&'static str),
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nothing => f.write_str("Nothing"),
+            Self::Cluster(operation) => write!(f, "{operation} on the cluster"),
+            Self::Account => {
+                f.write_str("Describe on the cluster, or else an account to see its own")
+            }
+            Self::Topics => {
+                f.write_str("Describe on the cluster, or else on a topic or a group to see that")
+            }
+            Self::AsKafka(needs) => f.write_str(needs),
+        }
+    }
 }
 
 /// The other end of a connection.
@@ -44,13 +64,15 @@ pub(super) struct Visitor {
 pub(super) struct Caller {
     pub actor: Actor,
     scope: Scope,
+    /// `None` for a command that reads the bucket.
+    identity: Option<Identity>,
 }
 
 #[derive(Clone, Debug)]
 enum Scope {
     Everything,
     Account(Account),
-    Topics(Identity),
+    Topics,
 }
 
 #[derive(Clone, Debug)]
@@ -75,13 +97,32 @@ impl Caller {
         }
     }
 
+    pub fn sees_everything(&self) -> bool {
+        matches!(self.scope, Scope::Everything)
+    }
+
     pub fn sees(&self, broker: &Broker, topic: &str) -> bool {
-        match &self.scope {
-            Scope::Everything => true,
-            Scope::Account(_) => false,
-            Scope::Topics(identity) => {
-                identity.may(broker, Operation::Describe, Resource::topic(topic))
-            }
+        self.sees_everything() || self.may(broker, Operation::Describe, Resource::topic(topic))
+    }
+
+    pub fn sees_group(&self, broker: &Broker, group: &str) -> bool {
+        self.sees_everything() || self.may(broker, Operation::Describe, Resource::group(group))
+    }
+
+    pub fn may(&self, broker: &Broker, operation: Operation, resource: Resource<'_>) -> bool {
+        self.identity.as_ref().is_some_and(|it| it.may(broker, operation, resource))
+    }
+
+    /// A Kafka client with the caller's rights and quotas, whose id is the user agent.
+    pub fn client(&self, broker: Arc<Broker>) -> Local {
+        let nobody =
+            || Identity { principal: Principal::anonymous().clone(), address: ([0; 4], 0).into() };
+        let Identity { principal, address } = self.identity.clone().unwrap_or_else(nobody);
+        Local {
+            broker,
+            principal,
+            address,
+            client_id: self.actor.client.clone().unwrap_or_default().into(),
         }
     }
 }
@@ -105,7 +146,7 @@ impl Identity {
         permissions.is_none_or(|it| it.allow(operation, resource))
     }
 
-    fn scope(self, broker: &Broker, need: Need) -> Result<Scope, Failure> {
+    fn scope(&self, broker: &Broker, need: Need) -> Result<Scope, Failure> {
         let operation =
             if let Need::Cluster(operation) = need { operation } else { Operation::Describe };
         if self.may(broker, operation, Resource::CLUSTER) {
@@ -114,7 +155,7 @@ impl Identity {
         let account = || broker.metadata.image().terms.account_of(self.principal.name()).cloned();
         let (scope, or_else) = match need {
             Need::Account => (account().map(Scope::Account), ", or to be a user of an account"),
-            Need::Topics => (Some(Scope::Topics(self.clone())), ""),
+            Need::Topics | Need::AsKafka(_) => (Some(Scope::Topics), ""),
             _ => (None, ""),
         };
         scope.ok_or_else(|| {
@@ -140,7 +181,7 @@ pub(super) async fn check(
         (Need::Nothing, ..) => None,
         // Whoever can read the bucket has everything already.
         (_, Source::Bucket(_), _) => {
-            Some(Caller { actor: Actor::broker(), scope: Scope::Everything })
+            Some(Caller { actor: Actor::broker(), scope: Scope::Everything, identity: None })
         }
         (_, Source::Broker(_), None) => {
             return Err(Failure(StatusCode::FORBIDDEN, "the caller has no address".into()));
@@ -211,7 +252,8 @@ async fn identify(
         (None, None) => Principal::anonymous().clone(),
     };
     let actor = Actor::client(&principal, address, agent);
-    Ok(Caller { actor, scope: Identity { principal, address }.scope(broker, need)? })
+    let identity = Identity { principal, address };
+    Ok(Caller { actor, scope: identity.scope(broker, need)?, identity: Some(identity) })
 }
 
 /// Whatever would log in on some listener does here.

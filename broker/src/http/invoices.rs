@@ -1,31 +1,34 @@
 //! `/v1/invoices` and `/v1/adjustments`.
 
 use axum::Json;
-use axum::extract::Path;
 use axum::response::{Html, IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_billing::invoice::{Adjustment, Bill, Status};
 use tierlog_billing::{Margin, Month, Plan, Sheet, invalid};
 
-use super::extract::{self, Body, Open, parameter};
+use super::extract::{self, Body, Open, Part, Payload, parameter};
+use super::openapi::{Operation, Output};
 use super::{Answer, Caller, Failure, Parameters, Ready, to_the_end};
-use crate::billing::{BillingError, Office};
+use crate::billing::{Adjusting, BillingError, Office};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BillParameters {
     pub account: Option<String>,
+    /// Price the whole month as if the last day's usage went on.
     pub forecast: Option<bool>,
+    /// `json` or `html`.
     pub format: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CloseParameters {
     pub allow_unpriced: Option<bool>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MarginParameters {
     pub account: Option<String>,
@@ -33,12 +36,28 @@ pub struct MarginParameters {
     pub sheet: Option<String>,
 }
 
+/// A bill, as JSON or as a page.
+pub(super) struct Printed(Response);
+
+impl IntoResponse for Printed {
+    fn into_response(self) -> Response {
+        self.0
+    }
+}
+
+impl Output for Printed {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.gives_json::<Bill>();
+        operation.gives_text("text/html");
+    }
+}
+
 impl BillParameters {
     fn status(&self) -> Status {
         if self.forecast == Some(true) { Status::Forecast } else { Status::Preview }
     }
 
-    fn answer(&self, caller: &Caller, bill: Bill) -> Result<Response, Failure> {
+    fn answer(&self, caller: &Caller, bill: Bill) -> Result<Printed, Failure> {
         let mut bill = as_seen_by(caller, bill);
         if let Some(account) = caller.account(extract::account(&self.account)?)? {
             bill.invoices.retain(|invoice| invoice.account == account);
@@ -52,8 +71,8 @@ impl BillParameters {
         let is_html =
             |text: &str| ["json", "html"].iter().position(|it| it.eq_ignore_ascii_case(text));
         Ok(match parameter("format", &self.format, "json or html", is_html)? {
-            Some(1) => Html(bill.html()).into_response(),
-            _ => Json(bill).into_response(),
+            Some(1) => Printed(Html(bill.html()).into_response()),
+            _ => Printed(Json(bill).into_response()),
         })
     }
 }
@@ -75,9 +94,9 @@ pub(super) async fn list(Open(books, _): Open, caller: Caller) -> Answer<Vec<Bil
 pub(super) async fn show(
     Open(books, _): Open,
     caller: Caller,
-    Path(month): Path<String>,
+    Part(month): Part,
     Parameters(parameters): Parameters<BillParameters>,
-) -> Result<Response, Failure> {
+) -> Result<Printed, Failure> {
     parameters
         .answer(&caller, books.bill(Month::parse(&month, books.now)?, parameters.status()).await?)
 }
@@ -85,17 +104,25 @@ pub(super) async fn show(
 pub(super) async fn try_plan(
     Open(books, _): Open,
     caller: Caller,
-    Path(month): Path<String>,
+    Part(month): Part,
     Parameters(parameters): Parameters<BillParameters>,
     Body(file): Body,
-) -> Result<Response, Failure> {
+) -> Result<Printed, Failure> {
     let (month, (plan, _)) = (Month::parse(&month, books.now)?, Plan::parse(&file)?);
     parameters.answer(&caller, books.try_plan(month, plan, parameters.status()).await?)
 }
 
+pub(super) async fn built_in_margin(
+    books: Open,
+    month: Part,
+    parameters: Parameters<MarginParameters>,
+) -> Answer<Vec<Margin>> {
+    margin(books, month, parameters, Body(Default::default())).await
+}
+
 pub(super) async fn margin(
     Open(books, _): Open,
-    Path(month): Path<String>,
+    Part(month): Part,
     Parameters(MarginParameters { account, sheet }): Parameters<MarginParameters>,
     Body(file): Body,
 ) -> Answer<Vec<Margin>> {
@@ -111,7 +138,7 @@ pub(super) async fn margin(
 pub(super) async fn close(
     Ready(broker): Ready,
     Caller { actor: who, .. }: Caller,
-    Path(month): Path<String>,
+    Part(month): Part,
     Parameters(CloseParameters { allow_unpriced }): Parameters<CloseParameters>,
 ) -> Answer<Bill> {
     let month = Month::parse(&month, broker.storage.time().now())?;
@@ -123,8 +150,7 @@ pub(super) async fn close(
 pub(super) async fn adjust(
     Ready(broker): Ready,
     Caller { actor: who, .. }: Caller,
-    body: Body,
+    Payload(asked): Payload<Adjusting>,
 ) -> Answer<Adjustment> {
-    let asked = body.json()?;
     Ok(Json(to_the_end(async move { Ok(Office::adjust(&broker, &who, &asked).await?) }).await?))
 }

@@ -3,16 +3,24 @@
 mod access;
 mod audit;
 mod clock;
+mod cluster;
+mod console;
 mod extract;
+mod groups;
 mod guard;
 mod invoices;
 mod observed;
+mod openapi;
 mod origin;
+mod records;
 mod routes;
 mod server;
+mod settings;
 mod terms;
 mod tier;
+mod topics;
 mod usage;
+mod what_if;
 
 use std::sync::Arc;
 
@@ -20,24 +28,37 @@ use arc_swap::ArcSwapOption;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_billing::Invalid;
+use tierlog_protocol::ErrorCode;
 use tierlog_settings::{Listener, Settings};
 use tierlog_storage::Fault;
 
 use crate::billing::{BillingError, Books};
 use crate::broker::Broker;
 use crate::metrics;
+use crate::refusal::Refusal;
 pub use access::{QuotaRequest, QuotaView, UserParameters, UserRequest, UserView};
 pub use audit::AuditParameters;
 pub use clock::ClockStatus;
+pub use cluster::{BrokerView, ClusterView, Warning};
 use extract::{Parameters, Ready};
+pub use groups::{GroupChange, GroupParameters, GroupView, GroupsParameters, Move, Seek};
 use guard::Caller;
 pub use invoices::{BillParameters, CloseParameters, MarginParameters};
 pub use observed::ObservedParameters;
+pub use records::{
+    MAX_BODY_BYTES as MAX_RECORDS_BYTES, MAX_RECORDS, Produce, Produced, ReadParameters,
+};
 pub use server::Http;
+pub use settings::{Changes, Value as SettingValue};
 pub use terms::{AccountRequest, AccountView, Applied, ApplyParameters, PlanVersion};
 pub use tier::{FlushParameters, VerifyParameters};
+pub use topics::{
+    Altered, PartitionView, SettingView, TopicChange, TopicDetail, TopicRequest, TopicSummary,
+    TopicsParameters,
+};
 pub use usage::{COMPLETE_THROUGH, LedgerStatus, UsageParameters};
 
 type Answer<T> = Result<Json<T>, Failure>;
@@ -70,7 +91,7 @@ pub fn client_for(url: &reqwest::Url) -> reqwest::ClientBuilder {
 }
 
 /// The body of every error.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ErrorBody {
     pub error: String,
 }
@@ -97,6 +118,38 @@ impl From<BillingError> for Failure {
     }
 }
 
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        use ErrorCode::*;
+        let status = match refusal.code {
+            InvalidRequest
+            | PolicyViolation
+            | UnacceptableCredential
+            | InvalidTopicException
+            | InvalidConfig
+            | InvalidPartitions
+            | InvalidReplicationFactor
+            | InvalidGroupId
+            | InvalidRecord
+            | InvalidTimestamp
+            | InvalidCommitOffsetSize => StatusCode::BAD_REQUEST,
+            TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed => {
+                StatusCode::FORBIDDEN
+            }
+            ResourceNotFound | UnknownTopicOrPartition | GroupIdNotFound => StatusCode::NOT_FOUND,
+            SecurityDisabled
+            | TopicAlreadyExists
+            | TopicDeletionDisabled
+            | NonEmptyGroup
+            | InconsistentTopicId => StatusCode::CONFLICT,
+            MessageTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            ThrottlingQuotaExceeded => StatusCode::TOO_MANY_REQUESTS,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self(status, refusal.to_string())
+    }
+}
+
 impl From<Invalid> for Failure {
     fn from(invalid: Invalid) -> Self {
         BillingError::from(invalid).into()
@@ -116,8 +169,22 @@ async fn to_the_end<T: Send + 'static>(
     tokio::spawn(change).await.map_err(|error| BillingError::Unavailable(error.to_string()))?
 }
 
-async fn scrape(Ready(broker): Ready) -> Result<impl IntoResponse, Failure> {
+async fn scrape(Ready(broker): Ready) -> Result<Scraped, Failure> {
     let text = metrics::render(&broker)
         .map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
+    Ok(Scraped(text))
+}
+
+struct Scraped(String);
+
+impl IntoResponse for Scraped {
+    fn into_response(self) -> Response {
+        ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], self.0).into_response()
+    }
+}
+
+impl openapi::Output for Scraped {
+    fn describe(operation: &mut openapi::Operation<'_>) {
+        operation.gives_text("text/plain");
+    }
 }

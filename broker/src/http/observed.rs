@@ -1,8 +1,10 @@
 //! `/v1/cost/observed`: what a topic does, and what other settings would take from it.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use axum::Json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_billing::{Invalid, Observed, invalid};
 use tierlog_settings::{Overrides, check_topic_setting, parse_duration};
@@ -16,7 +18,7 @@ const DEFAULT_HISTORY: Duration = Duration::from_hours(7 * 24);
 const MAX_HISTORY: Duration = Duration::from_hours(90 * 24);
 const MAX_SET_BYTES: usize = 4096;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ObservedParameters {
     pub topic: String,
@@ -33,7 +35,11 @@ impl ObservedParameters {
         Ok(history.unwrap_or(DEFAULT_HISTORY))
     }
 
-    pub fn changes(&self) -> Result<Overrides, Invalid> {
+    /// `check` gives the value to store.
+    pub fn changes_by<E: Display>(
+        &self,
+        check: fn(&str, &str) -> Result<String, E>,
+    ) -> Result<Overrides, Invalid> {
         let (set, mut changes) = (self.set.as_deref().unwrap_or_default(), Overrides::new());
         if set.len() > MAX_SET_BYTES {
             invalid!("set has over {MAX_SET_BYTES} bytes");
@@ -43,8 +49,7 @@ impl ObservedParameters {
                 invalid!("set has {pair:?}, which is not KEY=VALUE, as in retention.ms=7d");
             };
             let (key, value) = (key.trim(), value.trim());
-            let value = check_topic_setting(key, value)
-                .map_err(|error| Invalid(format!("set has {error}")))?;
+            let value = check(key, value).map_err(|error| Invalid(format!("set has {error}")))?;
             if changes.insert(key.into(), value).is_some() {
                 invalid!("set has {key} twice");
             }
@@ -57,5 +62,13 @@ pub(super) async fn show(
     Ready(broker): Ready,
     Parameters(asked): Parameters<ObservedParameters>,
 ) -> Answer<Observed> {
-    Ok(Json(observe(&broker, asked.topic.trim(), asked.history()?, asked.changes()?).await?))
+    Ok(Json(
+        observe(
+            &broker,
+            asked.topic.trim(),
+            asked.history()?,
+            asked.changes_by(check_topic_setting)?,
+        )
+        .await?,
+    ))
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use axum::Json;
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_billing::terms::{AccountChange, Timeline};
 use tierlog_billing::text::time;
 use tierlog_billing::{Account, Decimal, Invalid, Plan, invalid};
 use tierlog_protocol::Moment;
 
-use super::extract::{Body, Open, moment, parameter};
+use super::extract::{Body, Open, Payload, moment, parameter};
 use super::{Answer, Caller, Parameters, Ready, to_the_end};
 use crate::billing::{Books, Office};
 use crate::broker::Intent;
@@ -20,22 +21,23 @@ use crate::metadata::controller;
 
 const NONE: &str = "none";
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PlanVersion {
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub effective: Moment,
     pub in_force: bool,
     #[serde(flatten)]
     pub plan: Arc<Plan>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ApplyParameters {
     pub dry_run: Option<bool>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Applied {
     /// Whether the plan differs from what was there.
     pub changed: bool,
@@ -44,7 +46,7 @@ pub struct Applied {
 }
 
 /// What is left out stays as it is. `none` takes a plan, a budget or a cap away.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AccountRequest {
     pub account: String,
@@ -58,7 +60,7 @@ pub struct AccountRequest {
     pub from: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AccountView {
     pub account: Account,
     /// The one that is in force.
@@ -119,9 +121,8 @@ pub(super) async fn accounts(Open(books, _): Open, caller: Caller) -> Answer<Vec
 pub(super) async fn change_account(
     Ready(broker): Ready,
     Caller { actor: who, .. }: Caller,
-    body: Body,
+    Payload(request): Payload<AccountRequest>,
 ) -> Answer<Option<AccountView>> {
-    let request: AccountRequest = body.json()?;
     let (account, change) = (request.account.parse()?, request.change()?);
     let changing = async move {
         Office::change_account(&broker, &who, &account, &change).await?;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Offset;
 use tierlog_settings::parse_duration;
@@ -11,14 +12,14 @@ use tierlog_settings::parse_duration;
 use super::{Answer, Caller, Failure, Parameters, Ready};
 use crate::tiering::{self, Flushed, PartitionStatus, Selection, Swept, TierError, Verified};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FlushParameters {
     /// Without one, the answer waits for as long as the flush takes.
     pub timeout: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct VerifyParameters {
     pub topic: String,

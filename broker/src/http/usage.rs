@@ -5,6 +5,7 @@ use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use clap::ValueEnum;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_billing::text::time;
 use tierlog_billing::{Explained, Filter, Invalid, UsageRow, invalid};
@@ -12,6 +13,7 @@ use tierlog_protocol::Moment;
 use tierlog_settings::parse_duration;
 
 use super::extract::{self, Open, moment, parameter};
+use super::openapi::{Operation, Output};
 use super::{Answer, Caller, Failure, Parameters};
 use crate::billing::{Delivery, ExportFormat, Ledger, Query, Verified};
 
@@ -19,28 +21,53 @@ use crate::billing::{Delivery, ExportFormat, Ledger, Query, Verified};
 pub const COMPLETE_THROUGH: &str = "tierlog-complete-through";
 
 /// The query string, as people type it. Each route takes its own few.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UsageParameters {
+    /// An RFC 3339 time, or a date in UTC. The default is this month's start.
     pub from: Option<String>,
+    /// The end of the range, which is not part of it.
     pub to: Option<String>,
+    /// For an explanation: a time in the period.
     pub at: Option<String>,
+    /// For a report: a list of `topic`, `account`, and `minute`, `hour` or `day`.
     pub by: Option<String>,
+    /// The free window of retention, such as `24h`, in place of each plan's.
     pub window: Option<String>,
     pub topic: Option<String>,
+    /// For an explanation.
     pub partition: Option<u32>,
     pub account: Option<String>,
+    /// Also the broker and its own topics.
     pub internal: Option<bool>,
+    /// For an export: `csv`, `jsonl`, `cloudevents` or `focus`.
     pub format: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LedgerStatus {
     pub period_ms: u64,
     /// Every row before this time is in the bucket. A topic that has none there used nothing.
     #[serde(with = "time::option")]
+    #[schemars(with = "Option<String>")]
     pub complete_through: Option<Moment>,
     pub webhook: Option<Delivery>,
+}
+
+pub(super) struct Export(Response);
+
+impl IntoResponse for Export {
+    fn into_response(self) -> Response {
+        self.0
+    }
+}
+
+impl Output for Export {
+    fn describe(operation: &mut Operation<'_>) {
+        ExportFormat::value_variants()
+            .iter()
+            .for_each(|it| operation.gives_text(it.content_type()));
+    }
 }
 
 impl UsageParameters {
@@ -114,7 +141,7 @@ pub(super) async fn export(
     Open(books, _): Open,
     caller: Caller,
     Parameters(parameters): Parameters<UsageParameters>,
-) -> Result<Response, Failure> {
+) -> Result<Export, Failure> {
     parameters.refuse(&["at", "by", "partition"])?;
     let parse = |text: &str| ExportFormat::from_str(text, true).ok();
     let format =
@@ -122,8 +149,8 @@ pub(super) async fn export(
     let format = format.unwrap_or_default();
     let (complete_through, chunks) = books.export(parameters.query_of(&caller)?, format).await?;
     let mark = complete_through.map(|through| [(COMPLETE_THROUGH, time::format(through))]);
-    Ok(([(header::CONTENT_TYPE, format.content_type())], mark, Body::from_stream(chunks))
-        .into_response())
+    let media_type = [(header::CONTENT_TYPE, format.content_type())];
+    Ok(Export((media_type, mark, Body::from_stream(chunks)).into_response()))
 }
 
 pub(super) async fn verify(Open(books, broker): Open) -> Answer<Verified> {

@@ -1,6 +1,7 @@
-//! Prometheus metrics. No label comes from a client, so their number is bounded.
+//! Prometheus metrics. The number of labels is bounded, whatever clients do.
 
 mod books;
+mod named;
 mod sample;
 
 use std::time::Duration;
@@ -36,6 +37,8 @@ pub struct Metrics {
     pub producers: IntGauge,
     pub produced_bytes: IntCounter,
     pub fetched_bytes: IntCounter,
+    pub lost_records: IntCounter,
+    pub skipped_records: IntCounter,
     faults: IntCounter,
     fault_logged: Mutex<Option<Instant>>,
 }
@@ -90,6 +93,14 @@ impl Metrics {
                 "Batch bytes accepted from producers.",
             )?,
             fetched_bytes: counter("fetched_bytes_total", "Batch bytes served to consumers.")?,
+            lost_records: counter(
+                "group_lost_records_total",
+                "Offsets that were removed before a group read them.",
+            )?,
+            skipped_records: counter(
+                "group_skipped_records_total",
+                "Offsets that overtaken consumers jumped over.",
+            )?,
             faults: counter(
                 "storage_errors_total",
                 "Appends and reads that failed on the disk or the bucket.",

@@ -3,8 +3,8 @@
 use prometheus::{Gauge, IntCounter, IntGaugeVec, Opts, Registry, Result};
 use tierlog_coordinator::groups::{self, GroupState};
 use tierlog_coordinator::transactions::{self, Phase};
+use tierlog_storage::Storage;
 use tierlog_storage::meter::Levels;
-use tierlog_storage::{Fault, Storage};
 
 use super::{new_registry, register};
 use crate::broker::Broker;
@@ -18,6 +18,8 @@ pub fn take(broker: &Broker) -> Result<Registry> {
     sample.fetch_sessions(broker)?;
     sample.tenants(broker)?;
     sample.groups(broker)?;
+    sample.lag(broker)?;
+    sample.topics(broker)?;
     sample.transactions(broker)?;
     sample.books(broker.outlook.lock().clone())?;
     Ok(sample.0)
@@ -27,17 +29,14 @@ pub(super) struct Sample(pub Registry);
 
 impl Sample {
     fn partitions(&self, broker: &Broker) -> Result<()> {
-        let (time, logs) = (broker.storage.time(), broker.storage.logs());
-        let mut statuses: Vec<_> = logs.iter().map(|log| log.status()).collect();
-        statuses.retain(|status| !matches!(status, Err(Fault::Closed)));
-        let offline = statuses.iter().filter(|status| status.is_err()).count() as f64;
-        let upload_due = statuses.iter().flatten().filter_map(|status| status.upload_due).min();
-        let overdue = upload_due.map_or(0.0, |due| time.now().since(due).as_secs_f64());
+        let (time, (offline, overdue)) = (broker.storage.time(), broker.storage_trouble());
+        let (offline, overdue) = (offline as f64, overdue.as_secs_f64());
+        let partitions = broker.partitions.catalog().logs().count() as f64;
         let topics = broker.metadata.image().topics().count() as f64;
         let paused = u8::from(time.is_paused()).into();
         self.gauges(&[
             ("topics", "Topics, internal ones included.", topics),
-            ("partitions", "Partitions on this broker.", statuses.len() as f64),
+            ("partitions", "Partitions on this broker.", partitions),
             ("offline_partitions", "Partitions that damage or a disk error took offline.", offline),
             (
                 "tier_overdue_seconds",

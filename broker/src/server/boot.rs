@@ -13,7 +13,7 @@ use super::{bucket, restore};
 use crate::access::{self, Access};
 use crate::audit::Actor;
 use crate::billing::{Ledger, Meters};
-use crate::broker::{Broker, Intent};
+use crate::broker::{Broker, Intent, Run};
 use crate::coordinators::{groups, transactions};
 use crate::data_dir::{DataDir, METADATA_FILE, Origin};
 use crate::fetch_sessions::FetchSessions;
@@ -110,6 +110,8 @@ pub async fn boot(
         audit: Default::default(),
         access,
         codecs: Default::default(),
+        lag: Default::default(),
+        run: Run::begin(),
     };
     // Any default that this start has changed is audited like a change that a client made.
     broker.change(Intent::Apply, &Actor::broker(), |_| Ok((Vec::new(), ()))).await?;

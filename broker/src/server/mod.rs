@@ -23,6 +23,7 @@ use crate::billing::{self, Ledger, Webhook};
 use crate::broker::Broker;
 use crate::data_dir::{DataDir, Origin};
 use crate::http::Http;
+use crate::lag::Lag;
 use crate::net::{Gate, Listener};
 use crate::tiering::Publisher;
 use crate::{coordinators, reaper};
@@ -80,6 +81,7 @@ impl Server {
         chores.spawn_on(Ledger::run(broker.clone()), background.handle());
         chores.spawn_on(Audit::run(broker.clone()), background.handle());
         chores.spawn_on(Access::run(broker.clone()), background.handle());
+        chores.spawn_on(Lag::run(broker.clone()), background.handle());
         chores.spawn_on(billing::watch(broker.clone()), background.handle());
         if let Some(webhook) = webhook {
             chores.spawn_on(webhook.run(broker.clone()), background.handle());
@@ -87,7 +89,10 @@ impl Server {
 
         let (stopping, connections) = (CancellationToken::new(), TaskTracker::new());
         let gate = Arc::new(Gate::new(broker.clone(), stopping.clone(), connections.clone()));
-        let kafka = listeners.iter().map(Listener::address).collect();
+        let kafka = Vec::from_iter(listeners.iter().map(Listener::address));
+        let named = broker.settings.listeners.iter().zip(&kafka);
+        let named = named.map(|(listener, address)| format!("{}://{address}", listener.name));
+        broker.run.listeners.get_or_init(|| named.collect());
         for (place, listener) in listeners.into_iter().enumerate() {
             requests.spawn(listener.accept(gate.clone(), place));
         }
@@ -117,6 +122,16 @@ impl Server {
 
     pub fn broker(&self) -> Arc<Broker> {
         self.broker.clone()
+    }
+
+    /// Runs `prepare`, and then what that returns until the broker stops.
+    pub fn add_chore<F: Future<Output = ()> + Send + 'static>(
+        &mut self,
+        prepare: impl AsyncFnOnce(Arc<Broker>) -> Result<F>,
+    ) -> Result<()> {
+        let chore = self.background.block_on(prepare(self.broker.clone()))?;
+        self.chores.spawn_on(chore, self.background.handle());
+        Ok(())
     }
 
     /// Makes the runtime that [`Self::run_until`] polls its signal on the current one.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_storage::{Fault, Goal, Log};
 use tokio::time::{Instant, sleep};
@@ -14,7 +15,7 @@ use crate::broker::Broker;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Flushed {
     pub partitions: usize,
     /// The topics with records that stay on disk, because they do not tier.

@@ -7,6 +7,7 @@ mod verify;
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_storage::Log;
 
@@ -17,7 +18,7 @@ pub use status::{PartitionStatus, status};
 pub use verify::{Swept, Verified, sweep, verify};
 
 /// Which partitions a command is about. By default, all.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Selection {
     pub topic: Option<String>,

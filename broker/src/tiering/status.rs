@@ -1,5 +1,6 @@
 //! Where each partition's bytes are, and why the rest are not in the bucket yet.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_storage::{Backlog, Hold, Log};
 
@@ -8,7 +9,7 @@ use crate::broker::Broker;
 use crate::partitions::Hosted;
 use tierlog_billing::text::time;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionStatus {
     pub topic: String,
     pub partition: u32,
@@ -26,7 +27,7 @@ impl PartitionStatus {
     /// The state of a partition that is not meant to upload.
     pub const DISABLED: &str = "disabled";
 
-    pub(super) fn of(broker: &Broker, hosted: &Hosted, log: &Log) -> Self {
+    pub fn of(broker: &Broker, hosted: &Hosted, log: &Log) -> Self {
         let (levels, backlog) = (log.meter().levels(), log.backlog());
         let (state, reason) = match &backlog {
             Err(fault) => ("offline", fault.to_string()),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Offset;
 use tierlog_storage::{Checked, Fault, Inventory, Log};
@@ -14,7 +15,8 @@ use crate::broker::Broker;
 const STRETCH_BYTES: u64 = 256 << 20;
 const PARALLEL_SWEEPS: usize = 8;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "TierVerified")]
 pub struct Verified {
     /// From the listing, which only a call without an offset makes.
     pub objects: usize,
@@ -27,7 +29,7 @@ pub struct Verified {
     pub next: Option<i64>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Swept {
     pub orphans: usize,
 }

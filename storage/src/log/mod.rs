@@ -14,6 +14,7 @@ mod compaction;
 mod flush;
 mod footprint;
 mod outline;
+mod prospect;
 mod read;
 mod recall;
 mod recovery;
@@ -50,6 +51,7 @@ pub use audit::{Checked, Inventory};
 pub use backlog::{Backlog, Goal, Hold};
 pub use flush::Flush;
 pub use outline::{Loss, Outline};
+pub use prospect::Next;
 pub use read::{Fetched, Isolation, Local, Read, ReadError};
 pub use search::Found;
 

@@ -117,10 +117,10 @@ fn ripens(config: &LogConfig, active: &Summary) -> Moment {
 }
 
 /// At a time, or once the log has grown by some bytes, whichever comes first.
-#[derive(Clone, Copy)]
-struct Due {
-    at: Moment,
-    growth: u64,
+#[derive(Clone, Copy, Debug)]
+pub struct Due {
+    pub at: Moment,
+    pub growth: u64,
 }
 
 impl Due {
@@ -144,7 +144,7 @@ fn due_prefix(
     (end, Due::NEVER)
 }
 
-fn expiry(config: &LogConfig, bytes_after: u64, segment: &Summary) -> Due {
+pub fn expiry(config: &LogConfig, bytes_after: u64, segment: &Summary) -> Due {
     let newest = segment.newest();
     let grace = config.retention.age.map(|age| age.saturating_sub(config.retention_grace));
     outlived(

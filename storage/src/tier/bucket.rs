@@ -127,6 +127,12 @@ impl Bucket {
         Ok(self.get(key, Some(size - last.len() as u64..size), payer).await? == last)
     }
 
+    /// For a person who looks at one object, under any prefix and at nobody's expense.
+    pub async fn peek(&self, key: &str) -> Result<Bytes, Fault> {
+        let payer = Meter::detached(Arc::new(crate::SystemClock::default()));
+        self.fetch(key, None, &payer).await.map_err(|error| failed("read", key, &error))
+    }
+
     pub(crate) async fn get(
         &self,
         key: &str,

@@ -42,16 +42,22 @@ impl Footer {
 
     /// Checks every byte of an object, from its last segment back to its first.
     pub fn verify_object(mut object: Bytes, key: &str) -> Result<(), Fault> {
+        while !object.is_empty() {
+            let (segment, footer) = Self::split_last(&mut object, key)?;
+            footer.verify(0, &segment, key)?;
+        }
+        Ok(())
+    }
+
+    /// Takes the last segment and its footer off `object`.
+    pub fn split_last(object: &mut Bytes, key: &str) -> Result<(Bytes, Self), Fault> {
         let take = |object: &mut Bytes, size: Option<usize>| {
             let start = size.and_then(|size| object.len().checked_sub(size));
             start.map(|start| object.split_off(start)).ok_or_else(|| misfit(key))
         };
-        while !object.is_empty() {
-            let size = stated_size(&object);
-            let footer = Self::decode(&take(&mut object, size)?, key)?;
-            footer.verify(0, &take(&mut object, Some(footer.sidecar.summary.size()))?, key)?;
-        }
-        Ok(())
+        let size = stated_size(object);
+        let footer = Self::decode(&take(object, size)?, key)?;
+        Ok((take(object, Some(footer.sidecar.summary.size()))?, footer))
     }
 
     /// Checks the segment's bytes from `position`, a multiple of [`CHECKED_BYTES`], on.

@@ -62,8 +62,8 @@ fn each_change_is_audited_under_its_author() {
         "user set bob --password-file password",
         "acl allow bob --operation read --topic *",
         "quota set --user * --client-id app --fetch 1MiB/s",
-        "acl remove bob",
-        "user delete bob",
+        "acl remove bob --yes",
+        "user delete bob --yes",
     ];
     lines.iter().for_each(|line| _ = ask(&broker, "admin", line));
     let mut events = ask(&broker, "admin", "audit");
@@ -79,7 +79,7 @@ fn a_list_of_acls_has_those_that_cover_a_name() {
     let (broker, _) = secured(&[]);
     ask(&broker, "admin", "acl allow bob --operation read,write --topic a* --topic b --cluster");
     assert_eq!(column(&ask(&broker, "admin", "acl list --topic ab"), "/name"), json!(["a", "a"]));
-    ask(&broker, "admin", "acl remove bob --operation write --topic a* --topic b");
+    ask(&broker, "admin", "acl remove bob --operation write --topic a* --topic b --yes");
     assert_eq!(
         column(&ask(&broker, "admin", "acl list bob"), "/operation"),
         json!(["Read", "Read", "Read", "Write"])
@@ -94,12 +94,12 @@ fn a_mistake_is_named() {
     let cases = [
         ("user set bob --password-file two", 2, "exactly one line"),
         ("user set bob", 2, "A password has 1 to 1024 bytes"),
-        ("user delete bob", 1, "there is no user"),
+        ("user delete bob --yes", 1, "there is no user"),
         ("acl allow bob --operation reed --topic a", 2, "choose from All, Read"),
         ("acl allow bob --operation read", 2, "name a --topic"),
         ("acl allow bob --operation read --topic a --host laptop", 2, "not an IP address"),
         ("acl deny bob --operation read --topic a,b", 2, "once for each name"),
-        ("acl remove bob", 1, "there is no such ACL"),
+        ("acl remove bob --yes", 1, "there is no such ACL"),
         ("quota set --user bob --produce fast", 2, "a size such as 5MiB"),
         ("quota set --user bob --produce 0", 2, "above 0"),
         ("account set rival --user alice", 2, "belongs to the account \"acme\""),

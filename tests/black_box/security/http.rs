@@ -13,7 +13,14 @@ const MANUAL: &str = include_str!("../../../docs/security.md");
 const ROUTES: &[(&str, &[&str])] = &[
     ("GET /healthz", &["", "nobody", "tenant", "describer", "alterer", "tuner"]),
     ("GET /readyz", &["", "nobody", "tenant", "describer", "alterer", "tuner"]),
-    ("GET /v1/tier/status", &["nobody", "tenant", "describer", "alterer", "tuner"]),
+    ("GET /v1/openapi.json", &["", "nobody", "tenant", "describer", "alterer", "tuner"]),
+    ("GET /v1/tier/status", USERS),
+    ("GET /v1/topics", USERS),
+    ("GET /v1/groups", USERS),
+    ("GET /v1/topics/{topic}", READERS),
+    ("GET /v1/groups/describe", READERS),
+    ("GET /v1/cluster", READERS),
+    ("GET /v1/cost/what-if", READERS),
     ("GET /v1/usage", TENANTS),
     ("GET /v1/usage/status", TENANTS),
     ("GET /v1/usage/explain", TENANTS),
@@ -47,20 +54,108 @@ const ROUTES: &[(&str, &[&str])] = &[
     ("GET /v1/quotas", &["tuner"]),
     ("POST /v1/quotas", &["tuner"]),
 ];
+
+/// The routes that act as Kafka's requests: a body, and the ACLs that each takes, on `t` or on `g`.
+/// Describe on the cluster does for none of them.
+const ACTIONS: &[(&str, &str, Acls)] = &[
+    ("POST /v1/topics", r#"{"topic": "t2"}"#, &[(May::Create, On::Topic)]),
+    ("PATCH /v1/topics/{topic}", r#"{"partitions": 2}"#, &[(May::Alter, On::Topic)]),
+    (
+        "PATCH /v1/topics/{topic}",
+        r#"{"settings": {"segment.ms": "1d"}}"#,
+        &[(May::AlterConfigs, On::Topic)],
+    ),
+    (
+        "POST /v1/topics/{topic}/records",
+        r#"{"records": [{"value": "a"}]}"#,
+        &[(May::Write, On::Topic)],
+    ),
+    ("GET /v1/topics/{topic}/records", "", &[(May::Read, On::Topic)]),
+    (
+        "POST /v1/groups/seek",
+        r#"{"group": "g", "to": "end", "topics": ["t"]}"#,
+        &[(May::Read, On::Group), (May::Read, On::Topic)],
+    ),
+    (
+        "POST /v1/groups/settings",
+        r#"{"group": "g", "settings": {"lag.max.ms": 1}}"#,
+        &[(May::AlterConfigs, On::Group)],
+    ),
+    ("DELETE /v1/groups", "", &[(May::Delete, On::Group)]),
+    ("DELETE /v1/topics/{topic}", "", &[(May::Delete, On::Topic)]),
+];
+type Acls = &'static [(May, On)];
+const TAIL: &str = "GET /v1/topics/{topic}/tail";
+
+const USERS: &[&str] = &["nobody", "tenant", "describer", "alterer", "tuner"];
 const TENANTS: &[&str] = &["tenant", "describer", "alterer"];
 const READERS: &[&str] = &["describer", "alterer"];
 const WRITERS: &[&str] = &["alterer"];
 
 fn call(broker: &Broker, user: &str, route: &str) -> Response {
+    call_with(broker, user, route, "")
+}
+
+fn call_with(broker: &Broker, user: &str, route: &str, body: &str) -> Response {
     let login = Vec::from_iter((!user.is_empty()).then(|| basic(user, PASSWORD)));
-    send(broker.http_address(), &route.replace("{month}", "this"), &login, "")
+    let names_group = ["GET /v1/groups/describe", "DELETE /v1/groups"].contains(&route);
+    let route = route.replace("{month}", "this").replace("{topic}", "t");
+    send(broker.http_address(), &(route + if names_group { "?group=g" } else { "" }), &login, body)
+}
+
+#[test]
+fn every_action_takes_the_acls_that_kafkas_request_does() {
+    let (broker, mut admin) = secured(&[]);
+    create(&mut admin, "t");
+    for (number, &(route, body, needs)) in ACTIONS.iter().enumerate() {
+        let user = &format!("user{number}");
+        admin.add_user(user);
+        admin.grant(user, May::Describe, On::Cluster, "");
+        assert_eq!(call_with(&broker, "", route, body).status, 401, "{route}");
+        for &(may, on) in needs {
+            assert_eq!(
+                call_with(&broker, user, route, body).status,
+                403,
+                "{route} without {may:?}"
+            );
+            admin.grant(user, may, on, if on == On::Group { "g" } else { "t" });
+        }
+        let Response { status, body, .. } = call_with(&broker, user, route, body);
+        assert_eq!(status, 200, "{route}: {body}");
+    }
+}
+
+#[test]
+fn a_tail_takes_read_and_ends_when_that_is_taken_away() {
+    let (broker, mut admin) = secured(&[]);
+    let partition = create(&mut admin, "t");
+    admin.add_user("alice");
+    admin.grant("alice", May::Describe, On::Topic, "t");
+    assert_eq!(["", "alice"].map(|user| call(&broker, user, TAIL).status), [401, 403]);
+
+    admin.grant("alice", May::Read, On::Topic, "t");
+    admin.append(&partition, Batch::of(&["public"]));
+    let tailed = std::thread::scope(|scope| {
+        let tail = scope.spawn(|| call(&broker, "alice", &format!("{TAIL}?from=0")).body);
+        wait_for("a read", || {
+            !call(&broker, "admin", "GET /metrics").body.contains("fetched_bytes_total 0")
+        });
+        admin.call(&request::delete_acls(&request::describe_acls("alice")));
+        admin.append(&partition, Batch::of(&["secret"]));
+        tail.join().unwrap()
+    });
+    assert!(
+        tailed.contains("public") && tailed.contains("you need Read") && !tailed.contains("secret"),
+        "{tailed}"
+    );
 }
 
 #[test]
 fn every_route_admits_whom_its_row_says() {
     let (_, table) = MANUAL.split_once("| Route | The caller needs |").unwrap();
     let served = BTreeSet::from_iter(table.lines().filter_map(|line| line.split('`').nth(1)));
-    assert_eq!(served, ROUTES.iter().map(|(route, _)| *route).collect(), "each route needs a row");
+    let rows = ROUTES.iter().map(|it| it.0).chain(ACTIONS.iter().map(|it| it.0)).chain([TAIL]);
+    assert_eq!(served, rows.collect(), "each route needs a row");
 
     let (broker, mut admin) = secured(&[]);
     let users = ["nobody", "tenant", "describer", "alterer", "tuner"];
@@ -111,6 +206,8 @@ fn a_tenant_sees_its_own_books_and_nothing_of_anothers() {
         let mut client = tenant(&mut admin, user, account);
         let partition = create(&mut client, &format!("{account}.orders"));
         client.append(&partition, Batch::of(&["a"]));
+        let mut group = Group::named(GroupId(text(&format!("{account}.readers"))), &client);
+        group.commit(&partition, &Committed::at(0)).unwrap();
     }
     wait_until(now_ms() + 200);
     ask(&broker, "admin", "tier flush");
@@ -126,10 +223,13 @@ fn a_tenant_sees_its_own_books_and_nothing_of_anothers() {
         "invoices/this?format=html",
         "audit",
         "tier/status",
+        "topics?internal=true",
+        "groups",
     ];
     for path in paths {
         let [all, own] =
             ["admin", "alice"].map(|user| call(&broker, user, &format!("GET /v1/{path}")).body);
+        let [all, own] = [all, own].map(|body| body.replace("arrival", ""));
         assert!(all.contains("rival"), "{path}: {all}");
         assert!(
             own.contains("acme") && !own.contains("rival") && !own.contains("__usage"),

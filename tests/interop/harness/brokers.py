@@ -78,9 +78,13 @@ class Tierlog(Broker):
         self._flags = flags
         self._env = env
 
+    @property
+    def url(self) -> str:
+        return f"http://{self._http}"
+
     def command(self, *arguments: str | Path) -> str:
         """What one of Tierlog's commands prints about this broker."""
-        return run([tierlog(), *arguments, "--url", f"http://{self._http}"])
+        return run([tierlog(), *arguments, "--url", self.url])
 
     def usage(self, topic: str) -> dict[str, Any]:
         """The topic's row in the report of `tierlog usage`."""

@@ -6,13 +6,17 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Rejection, check_name};
 pub use allowances::Allowances;
 
 /// Each is a rate per second.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[schemars(rename = "QuotaKind")]
 pub enum Kind {
     #[serde(rename = "producer_byte_rate")]
     Produce,
@@ -68,7 +72,8 @@ impl Kind {
 pub type Rates = BTreeMap<Kind, f64>;
 
 /// One part of an [`Entity`].
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "QuotaHolder")]
 #[serde(rename_all = "lowercase")]
 pub enum Name {
     /// Each one that has no quota under its own name, and each by itself.
@@ -78,7 +83,9 @@ pub enum Name {
 }
 
 /// Whom a quota is for. Clients that differ only in a part that is `None` share it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(deny_unknown_fields)]
 pub struct Entity {
     pub user: Option<Name>,

@@ -1,5 +1,6 @@
 //! Credits and corrections. Nothing that was billed is edited: each is a new line, with its reason.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 
@@ -9,11 +10,12 @@ use crate::plan::Currency;
 use crate::text::time;
 use crate::{Account, Decimal, Invalid, Month};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Adjustment {
     /// A second one with the same id is a retry.
     pub id: String,
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub made: Moment,
     pub account: Account,
     /// The month whose invoice carries it.

@@ -8,6 +8,7 @@ mod statement;
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 
@@ -17,7 +18,8 @@ use crate::{Account, Decimal, Month};
 pub use adjustment::Adjustment;
 pub use statement::Statement;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BillStatus")]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// What the month would cost if nothing more were used.
@@ -28,17 +30,20 @@ pub enum Status {
 }
 
 /// All of one month's invoices.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bill {
     pub month: Month,
     pub status: Status,
     /// Usage is counted up to here.
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub through: Moment,
     /// Every row of the ledger before this time was in the bucket.
     #[serde(with = "time::option")]
+    #[schemars(with = "Option<String>")]
     pub complete_through: Option<Moment>,
     #[serde(with = "time::option")]
+    #[schemars(with = "Option<String>")]
     pub closed_at: Option<Moment>,
     /// Of all the month's rows, once it is closed.
     pub seal: Option<Seal>,
@@ -48,14 +53,14 @@ pub struct Bill {
 }
 
 /// Pins down a set of the ledger's rows.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Seal {
     pub rows: u64,
     /// Of their values in the ledger's order, each followed by a newline.
     pub sha256: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Invoice {
     /// Given when the month is closed.
     pub id: Option<String>,
@@ -71,7 +76,7 @@ pub struct Invoice {
     pub topics: Vec<TopicUse>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum LineKind {
     Usage,
@@ -80,26 +85,29 @@ pub enum LineKind {
     Correction,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Line {
     pub kind: LineKind,
     pub description: String,
     /// For a correction, the month that it corrects.
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub from: Moment,
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub to: Moment,
     pub usage: Option<Metered>,
     /// Rounded half up to the currency's smallest coin.
     pub amount: Decimal,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Metered {
     pub meter: Meter,
     pub plan: String,
     /// In byte-milliseconds, bytes, milliseconds or requests. The amount comes from this.
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub exact: u128,
     /// In `unit`, to six places.
     pub quantity: Decimal,
@@ -108,12 +116,14 @@ pub struct Metered {
 }
 
 /// What one topic added to an invoice's quantities.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TopicUse {
     pub topic: Arc<str>,
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub retained_byte_ms: u128,
     #[serde(with = "string")]
+    #[schemars(with = "String")]
     pub billable_byte_ms: u128,
     pub bytes_in: u64,
     pub bytes_out: u64,

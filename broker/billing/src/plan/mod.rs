@@ -7,6 +7,7 @@ mod units;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use crate::fields::MAX_FILE_BYTES;
@@ -17,7 +18,9 @@ pub use units::{Currency, MonthRule, Per, Unit, Units};
 
 pub const EXAMPLE: &str = include_str!("../../plans/standard.toml");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Meter {
     #[serde(rename = "stream.retained_gb_hours")]
     Retention,
@@ -49,7 +52,7 @@ impl Meter {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
     pub name: String,
     /// Who sends the invoice.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Per;
@@ -12,7 +13,7 @@ use crate::{Decimal, Invalid};
 const MAX_TIERS: usize = 32;
 
 /// Its bounds count a month's whole quantity, in the unit of its prices.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tariff {
     pub per: Per,
     pub free: Decimal,
@@ -20,7 +21,7 @@ pub struct Tariff {
     pub tiers: Vec<Tier>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tier {
     pub up_to: Option<Decimal>,
     pub price: Decimal,

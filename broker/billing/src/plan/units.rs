@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::exact::Exact;
@@ -10,7 +11,7 @@ use crate::fields::Fields;
 use crate::text::{GIB, HOUR};
 use crate::{Decimal, Invalid, Month};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Units {
     pub currency: Currency,
     pub unit: Unit,
@@ -26,8 +27,8 @@ impl Units {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Currency(iso_currency::Currency);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Currency(#[schemars(with = "String")] iso_currency::Currency);
 
 impl Currency {
     fn parse(code: &str) -> Option<Self> {
@@ -50,7 +51,7 @@ impl fmt::Display for Currency {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Unit {
     #[default]
     #[serde(rename = "GiB")]
@@ -80,7 +81,7 @@ impl Unit {
 }
 
 /// How long the month in "per GiB-month" is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum MonthRule {
     #[default]
     #[serde(rename = "730h")]
@@ -111,7 +112,7 @@ impl MonthRule {
 }
 
 /// The span of time, or the number of things, that a price is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Per {
     Second,

@@ -1,23 +1,26 @@
 //! A value that changes over time, and whose past never does.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 
 use crate::text::time;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Version<T> {
     /// The start of a period.
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub from: Moment,
     /// When it was recorded.
     #[serde(with = "time")]
+    #[schemars(with = "String")]
     pub made: Moment,
     pub value: T,
 }
 
 /// In order of `from`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Timeline<T>(Vec<Version<T>>);
 

@@ -84,7 +84,7 @@ pub struct Census {
 }
 
 impl Group {
-    fn listing(&self) -> Listing {
+    pub(super) fn listing(&self) -> Listing {
         let (group_type, protocol_type) = match self.consumer {
             Some(_) => (CONSUMER, Text::clipped(PROTOCOL_TYPE)),
             None => (CLASSIC, self.classic.protocol_type().clone()),

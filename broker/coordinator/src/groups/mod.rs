@@ -11,6 +11,7 @@ mod consumer;
 mod membership;
 mod offsets;
 mod record;
+mod survey;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -34,6 +35,7 @@ use self::consumer::{Change, Consumer};
 use self::offsets::Offsets;
 pub use self::offsets::{CommitRequest, Committed, OffsetsView, PartitionCommit};
 pub use self::record::GroupRecord;
+pub use self::survey::{Reader, Survey};
 use crate::timetable::Timetable;
 use crate::{Machine, Text};
 

@@ -4,6 +4,7 @@ mod scenario;
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tierlog_billing::text::DAY;
 use tierlog_billing::{Decimal, Exact, Invalid, Observed, Sheet, invalid};
@@ -23,7 +24,7 @@ pub struct Question {
     after: Simulation,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Answer {
     pub changes: Overrides,
     /// In a month, once each has settled.
@@ -101,6 +102,14 @@ impl Question {
             observed: self.observed,
             before,
             after,
+        }
+    }
+
+    /// For a broker, whose other cores have work to do.
+    pub fn run_on_one_thread(self) -> Answer {
+        match rayon::ThreadPoolBuilder::new().num_threads(1).build() {
+            Ok(thread) => thread.install(|| self.run(&|_| ())),
+            Err(_) => self.run(&|_| ()),
         }
     }
 

@@ -189,6 +189,12 @@ rows! { BROKER:
     /// The most groups, of which each partition of the offsets topic holds an equal share.
     MAX_GROUPS "group.max.count": Number = Number::int(1_000_000).min(1);
 
+    /// The stretch of time over which a group's rates are measured.
+    LAG_WINDOW "group.lag.window.ms": Number = Number::long(MINUTE).min(SECOND).max(HOUR);
+
+    /// The most topics, and the most groups, that metrics name in their labels.
+    METRICS_MAX_NAMES "metrics.max.names": Number = Number::int(200).max(100_000);
+
     /// The most members that a classic group may have.
     GROUP_MAX_SIZE "group.max.size": Number = Number::int(INT_MAX).min(1);
 
@@ -268,6 +274,17 @@ rows! { GROUP:
     /// How often such a member sends a heartbeat, which is also how it learns of a rebalance.
     CONSUMER_HEARTBEAT_INTERVAL "consumer.heartbeat.interval.ms"
         ["group.consumer.heartbeat.interval.ms"]: Number = Number::int(5 * SECOND).min(1);
+
+    /// The backlog, in offsets, above which a group raises an event.
+    LAG_MAX_RECORDS "lag.max.records" ["group.lag.max.records"]: Number =
+        Number::long(UNLIMITED).or(NO_LIMIT);
+
+    /// The same, in how long its oldest record has waited.
+    LAG_MAX_AGE "lag.max.ms" ["group.lag.max.ms"]: Number = Number::long(15 * MINUTE).or(NO_LIMIT);
+
+    /// How long before retention overtakes a group that raises an event.
+    LAG_LOSS_WARNING "lag.loss.warning.ms" ["group.lag.loss.warning.ms"]: Number =
+        Number::long(HOUR).or(&[(-1, "never")]);
 }
 
 rows! { TOPIC:

@@ -8,6 +8,7 @@ impl Rig {
         self.keep().await;
         Audit::move_notices(self.broker()).await.unwrap();
         let search = Search {
+            group: None,
             range: Moment::MIN..Moment::MAX,
             kind: Some(kind.into()),
             topic: None,

@@ -19,6 +19,7 @@ use super::{Misuse, serve};
 const MAX_SAMPLES: u64 = 10_000_000;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example: tierlog bench produce --bootstrap 127.0.0.1:9092")]
 pub struct Arguments {
     #[command(subcommand)]
     run: Run,

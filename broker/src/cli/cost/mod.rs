@@ -23,6 +23,9 @@ use super::output::{self, Format};
 use crate::progress;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tierlog cost init my.toml && tierlog cost simulate my.toml --report my.html
+  tierlog cost what-if orders --set retention.ms=30d")]
 pub struct Arguments {
     #[command(subcommand)]
     command: Command,

@@ -12,6 +12,9 @@ use super::output::{self, Column};
 use crate::tiering::{PartitionStatus, Selection, Swept};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tierlog tier status
+  tierlog tier flush --timeout 5m")]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,

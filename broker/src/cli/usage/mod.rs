@@ -28,7 +28,7 @@ pub struct Arguments {
     action: Option<Action>,
     #[command(flatten)]
     scope: Scope,
-    /// What each row stands for: any of topic, account, and hour or day [default: topic]
+    /// What each row stands for: any of topic, account, and minute, hour or day [default: topic]
     #[arg(long, value_name = "LIST")]
     by: Option<String>,
     #[command(flatten)]

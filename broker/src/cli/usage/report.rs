@@ -4,7 +4,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use reqwest::Method;
 use tierlog_billing::csv::optional;
-use tierlog_billing::text::{DAY, gib_hours, time};
+use tierlog_billing::text::{DAY, HOUR, gib_hours, time};
 use tierlog_billing::{Grouping, UsageRow};
 use tierlog_protocol::Moment;
 
@@ -63,11 +63,12 @@ pub fn run(client: &Client, parameters: &UsageParameters) -> Result<()> {
             &rows,
         ),
         Format::Table => {
-            let keys: [(bool, Column<UsageRow>); 4] = [
+            let keys: [(bool, Column<UsageRow>); 5] = [
                 (step == Some(DAY), ("DAY", |it| format!("{:.10}", time::format(it.from)))),
+                (step == Some(HOUR), ("HOUR", |it| format!("{:.13}:00Z", time::format(it.from)))),
                 (
-                    step.is_some_and(|step| step < DAY),
-                    ("HOUR", |it| format!("{:.13}:00Z", time::format(it.from))),
+                    step.is_some_and(|step| step < HOUR),
+                    ("MINUTE", |it| format!("{:.16}Z", time::format(it.from))),
                 ),
                 (account, ("ACCOUNT", ACCOUNT)),
                 (topic, ("TOPIC", TOPIC)),

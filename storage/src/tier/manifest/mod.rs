@@ -78,7 +78,7 @@ pub struct Head {
     /// The log's start at the commit. Segments that end by then are garbage, even in a page.
     start: Mark,
     pub pages: Vec<Name>,
-    newest: Vec<RemoteSegment>,
+    pub newest: Vec<RemoteSegment>,
     /// What nothing names any more, and may not have been deleted yet.
     garbage: Vec<Object>,
 }
@@ -99,7 +99,7 @@ fn check(segments: &[RemoteSegment], garbage: &[Object], place: &str) -> Result<
 #[derive(Debug)]
 pub struct Page {
     pub name: Name,
-    segments: Vec<RemoteSegment>,
+    pub segments: Vec<RemoteSegment>,
     own_bytes: u64,
     segment_bytes: u64,
     has_cleaned: bool,

@@ -35,13 +35,23 @@ impl Subscription {
 /// `None` unless it is a `ConsumerProtocolAssignment` without user data, which only the client's
 /// own assignor could keep up.
 pub fn read_assignment(step: &Step, assignment: &[u8]) -> Option<Partitions> {
-    if assignment.is_empty() {
-        return Some(Partitions::new());
-    }
+    let (partitions, mut rest) = split_assignment(step, assignment)?;
+    (assignment.is_empty() || rest.nullable_bytes().ok()?.is_none_or(<[u8]>::is_empty))
+        .then_some(partitions)
+}
+
+/// The partitions of any `ConsumerProtocolAssignment`.
+pub fn assigned_in(step: &Step, assignment: &[u8]) -> Option<Partitions> {
+    split_assignment(step, assignment).map(|(partitions, _)| partitions)
+}
+
+fn split_assignment<'a>(step: &Step, assignment: &'a [u8]) -> Option<(Partitions, Reader<'a>)> {
     let mut fields = Reader::new(assignment);
+    if assignment.is_empty() {
+        return Some((Partitions::new(), fields));
+    }
     let _version = fields.i16().ok()?;
-    let partitions = partitions(step, &mut fields).ok()?;
-    fields.nullable_bytes().ok()?.is_none_or(<[u8]>::is_empty).then_some(partitions)
+    Some((partitions(step, &mut fields).ok()?, fields))
 }
 
 /// Every version has the same fields, so this writes the one that every client reads.

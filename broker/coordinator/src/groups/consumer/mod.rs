@@ -36,6 +36,7 @@ pub use self::assignor::Assignor;
 pub use self::change::Change;
 use self::change::{GroupEpoch, TargetEpoch};
 pub use self::describe::{ConsumerDescription, ConsumerMemberDescription};
+pub use self::embedded::assigned_in;
 pub use self::heartbeat::Standing;
 use self::member::{Holding, Profile, Progress};
 pub use self::request::{HeartbeatRequest, Rejection};

@@ -1,0 +1,101 @@
+//! The metrics that name a topic or a group. Clients make those, so only so many get a label.
+
+use std::cmp::Reverse;
+
+use prometheus::{GaugeVec, IntCounterVec, Opts, Result};
+use tierlog_storage::meter::Levels;
+
+use super::register;
+use super::sample::Sample;
+use crate::broker::Broker;
+use crate::internal;
+use crate::lag::GroupSummary;
+
+/// That of a topic's name. A group with a longer id goes without.
+const MAX_LABEL_BYTES: usize = 249;
+
+/// A name, its help, and a value unless that is not known.
+type Row<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
+
+const TOPICS: &[Row<Levels>] = &[
+    ("topic_retained_bytes", "Batch bytes that consumers can read.", |it| Some(it.retained as f64)),
+    ("topic_local_bytes", "Bytes of segments on disk.", |it| Some(it.local as f64)),
+    ("topic_remote_bytes", "Bytes in the bucket.", |it| Some(it.remote as f64)),
+];
+
+const GROUPS: &[Row<GroupSummary>] = &[
+    ("group_lag_records", "Offsets that are waiting.", |it| Some(it.lag as f64)),
+    ("group_lag_seconds", "How long the oldest has waited.", |it| {
+        Some(seconds(Some(it.behind_ms)))
+    }),
+    ("group_arrival_per_second", "Offsets written to its partitions.", |it| it.arrival_per_second),
+    ("group_consumption_per_second", "Offsets consumed.", |it| it.consumption_per_second),
+    ("group_drain_seconds", "The time to catch up; +Inf for never.", |it| {
+        (it.drain_ms.is_some() || it.trend.never_drains()).then(|| seconds(it.drain_ms))
+    }),
+    ("group_loss_in_seconds", "The time until retention overtakes it; +Inf for never.", |it| {
+        Some(seconds(it.loss_in_ms))
+    }),
+    ("group_idle_members", "Members without a partition.", |it| Some(it.idle_members as f64)),
+    ("group_over_threshold", "1 while the backlog is over its limit.", |it| {
+        Some(u8::from(it.over_threshold).into())
+    }),
+];
+
+impl Sample {
+    /// The largest topics are named.
+    pub(super) fn topics(&self, broker: &Broker) -> Result<()> {
+        let catalog = broker.partitions.catalog();
+        let names =
+            catalog.image.topics().map(|it| &*it.name).filter(|it| !internal::is_internal(it));
+        let levels = |name| Some((name, catalog.by_name(name).ok()?.levels()));
+        let mut topics = Vec::from_iter(names.filter_map(levels));
+        topics.sort_by_key(|(_, levels)| Reverse(levels.retained));
+        let unnamed = topics.split_off(topics.len().min(broker.settings.metrics_max_names)).len();
+
+        let options = Opts::new("topic_appended_bytes_total", "Batch bytes ever written.");
+        let appended = register(&self.0, IntCounterVec::new(options, &["topic"]))?;
+        for (name, levels) in &topics {
+            appended.get_metric_with_label_values(&[name])?.inc_by(levels.appended);
+        }
+        self.named("topic", TOPICS, topics.iter().map(|(name, levels)| (*name, levels)))?;
+        self.gauges(&[("unlabelled_topics", "Topics beyond metrics.max.names.", unnamed as f64)])
+    }
+
+    /// The groups that are worst off are named.
+    pub(super) fn lag(&self, broker: &Broker) -> Result<()> {
+        let standings = broker.lag.latest();
+        let all = || standings.values().map(|it| &it.summary);
+        let mut groups = Vec::from_iter(all().filter(|it| it.group.len() <= MAX_LABEL_BYTES));
+        groups.sort_by_key(|it| (it.loss_in_ms.unwrap_or(u64::MAX), Reverse(it.behind_ms)));
+        groups.truncate(broker.settings.metrics_max_names);
+        self.named("group", GROUPS, groups.iter().map(|it| (&*it.group, *it)))?;
+        let (unnamed, over) =
+            (standings.len() - groups.len(), all().filter(|it| it.over_threshold).count());
+        self.gauges(&[
+            ("unlabelled_groups", "Groups beyond metrics.max.names.", unnamed as f64),
+            ("groups_over_threshold", "Groups whose backlog is over its limit.", over as f64),
+        ])
+    }
+
+    fn named<'a, T: 'a>(
+        &self,
+        label: &str,
+        rows: &[Row<T>],
+        subjects: impl Iterator<Item = (&'a str, &'a T)> + Clone,
+    ) -> Result<()> {
+        for &(name, help, value) in rows {
+            let gauges = register(&self.0, GaugeVec::new(Opts::new(name, help), &[label]))?;
+            for (subject, value) in
+                subjects.clone().filter_map(|(name, it)| Some((name, value(it)?)))
+            {
+                gauges.get_metric_with_label_values(&[subject])?.set(value);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn seconds(millis: Option<u64>) -> f64 {
+    millis.map_or(f64::INFINITY, |millis| millis as f64 / 1000.0)
+}
