@@ -73,7 +73,7 @@ export function searched(rows, text) {
   return rows.filter((row) => text(row).toLowerCase().includes(sought));
 }
 
-/** Submitting it puts the fields into the address. @param {string} action @param {Child[]} fields */
+/** Puts its fields into the address. @param {string} action @param {Child[]} fields */
 export function filterForm(action, ...fields) {
   /** @param {SubmitEvent & { target: HTMLFormElement }} event */
   const onsubmit = (event) => {

@@ -23,7 +23,6 @@ const LINES = [
 /** @param {string} account */
 export function invoicePage(account) {
   const shown = bill(account);
-  const invoice = shown.data?.invoices.find((it) => it.account === account);
   const printable = {
     class: "button",
     href: billUrl({ account, format: "html" }),
@@ -33,13 +32,9 @@ export function invoicePage(account) {
     pageHeader(account, {
       above: link(href(["invoices"], billQuery()), "Invoices"),
       below: shown.data && billStatus(shown.data),
-      actions: invoice && h("a", printable, "Printable invoice"),
+      actions: shown.data && h("a", printable, "Printable invoice"),
     }),
-    whenLoaded(shown, () =>
-      invoice
-        ? contents(invoice)
-        : emptyState("No invoice", "This account has none in this month."),
-    ),
+    whenLoaded(shown, (it) => it.invoices.map(contents)),
   ];
 }
 

@@ -44,27 +44,18 @@ export function invoicesPage() {
 /** @param {string[]} names */
 function unpriced(names) {
   const others = names.length - MAX_NAMED;
-  const rest = others > 0 && ` and ${counted(others, "other")}`;
-  return notice(
-    "warn",
-    "No plan prices the usage of ",
-    names.slice(0, MAX_NAMED).join(", "),
-    rest,
-    ".",
-  );
+  const named = names.slice(0, MAX_NAMED).join(", ");
+  const rest = others > 0 ? ` and ${counted(others, "other")}` : "";
+  return notice("warn", `No plan prices the usage of ${named}${rest}.`);
 }
 
 function noInvoices() {
   const command = "tierlog plan example > standard.toml && tierlog plan apply standard.toml";
+  const hint = ["Usage is metered already. To price it:", h("br"), code(command)];
   return whenLoaded(fetched(apiUrl("plans")), (plans) =>
     plans.length
       ? emptyState("No invoices", "No account had a plan in this month.")
-      : emptyState(
-          "No plans yet",
-          "Usage is metered already. To price it: ",
-          h("br"),
-          code(command),
-        ),
+      : emptyState("No plans yet", hint),
   );
 }
 
