@@ -1,0 +1,1 @@
+"""The web console, as the binary serves it, driven in Chromium."""
