@@ -49,7 +49,7 @@ pub fn with_file_size_limit(command: &Command, bytes: u64) -> Command {
     shell
 }
 
-pub(crate) fn confined(mut command: Command) -> Command {
+pub fn confined(mut command: Command) -> Command {
     command.env_clear();
     // This covers a test run that is itself killed. Otherwise `Process` cleans up.
     #[cfg(target_os = "linux")]

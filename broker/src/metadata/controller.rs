@@ -3,8 +3,8 @@
 use tierlog_protocol::{ErrorCode, Generation, Moment, NodeId, TopicId};
 use tierlog_settings::Overrides;
 
+use super::Write;
 use super::image::{Cluster, Image, Partition, Scope, Tombstone, Topic};
-use super::store::Write;
 use crate::refusal::Refusal;
 
 pub const MAX_NAME_BYTES: usize = 249;

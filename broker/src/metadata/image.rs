@@ -21,12 +21,11 @@ use serde::{Deserialize, Serialize};
 use tierlog_access::Directory;
 use tierlog_billing::Terms;
 use tierlog_billing::terms::Edit;
+use tierlog_metastore::{Event, Revision, Update, Write};
 use tierlog_protocol::{ClusterId, Generation, LeaderEpoch, Moment, NodeId, TopicId};
 use tierlog_settings::{Dynamic, Overrides};
 use tierlog_storage::Fault;
 use tierlog_storage::format::Format;
-
-use super::store::{Event, Revision, Update, Write};
 
 pub(super) const FORMAT: Format = Format { magic: *b"TLMD", version: 1 };
 const SNAPSHOT: Format = Format { magic: *b"TLSN", version: 1 };

@@ -2,14 +2,13 @@
 
 pub mod controller;
 mod documents;
-mod embedded;
 mod image;
 mod producer_ids;
-mod store;
 
 use std::sync::Arc;
 
 use anyhow::Context;
+use tierlog_metastore::{MAX_BYTES, MAX_KEYS, MetadataStore, StoreError, Update};
 use tierlog_protocol::ErrorCode;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::{Mutex, watch};
@@ -17,11 +16,9 @@ use tokio::sync::{Mutex, watch};
 use crate::refusal::Refusal;
 pub use controller::{Decision, NewTopic};
 pub use documents::Document;
-pub use embedded::Embedded;
 pub use image::{Cluster, Image, Partition, Scope, Tombstone, Topic};
 pub use producer_ids::ProducerIds;
-use store::{MAX_BYTES, MAX_WRITES, MetadataStore, StoreError, Update};
-pub use store::{Revision, Write};
+pub use tierlog_metastore::{Embedded, Revision, Write};
 
 #[derive(Debug)]
 pub struct Metadata {
@@ -75,7 +72,7 @@ impl Metadata {
                 bytes += write.size();
                 bytes <= MAX_BYTES
             };
-            let count = writes.iter().take(MAX_WRITES).take_while(fits).count().max(1);
+            let count = writes.iter().take(MAX_KEYS).take_while(fits).count().max(1);
             if !self.commit(writes.drain(..count).collect()).await? {
                 return Err(Refusal::new(
                     ErrorCode::NotController,
@@ -87,8 +84,9 @@ impl Metadata {
     }
 
     async fn commit(&self, writes: Vec<Write>) -> Result<bool, Refusal> {
-        let outcome = self.store.commit(writes).await.map_err(|error| match error {
+        let outcome = self.store.commit(writes.into()).await.map_err(|error| match error {
             StoreError::TooLarge => Refusal::new(ErrorCode::PolicyViolation, error),
+            StoreError::LeaseEnded => Refusal::new(ErrorCode::NotController, error),
             StoreError::Unavailable(_) => {
                 tracing::error!("{error}");
                 Refusal::new(ErrorCode::RequestTimedOut, error)
