@@ -376,14 +376,18 @@ impl Fetch<'_> {
 }
 
 impl Slot {
-    fn failed(Call { broker, client_id, .. }: &Call<'_>, log: &Log, error: ReadError) -> Self {
+    fn failed(
+        Call { broker, client_id, peer, .. }: &Call<'_>,
+        log: &Log,
+        error: ReadError,
+    ) -> Self {
         match error {
             ReadError::Fault(ref fault) => broker.metrics.report_fault(fault),
             ReadError::OutOfRange { requested: wanted, log: Watermarks { start, .. } }
                 if wanted < start =>
             {
-                let reset =
-                    Reset { at: broker.storage.time().steady(), wanted, start, resumed: None };
+                let (at, connection) = (broker.storage.time().steady(), peer.address);
+                let reset = Reset { at, connection, wanted, start, resumed: None };
                 broker.lag.resets.lock().overtaken(log.id(), client_id, reset);
             }
             ReadError::OutOfRange { .. } => {}

@@ -40,7 +40,12 @@ pub async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> ListOffsets
                 let found = find(hosted, wanted, call.version, isolation).await?;
                 if let Some(Found { offset, .. }) = found {
                     let partition = hosted.led(wanted.partition_index)?.id();
-                    call.broker.lag.resets.lock().told(partition, &call.client_id, offset);
+                    call.broker.lag.resets.lock().told(
+                        partition,
+                        &call.client_id,
+                        call.peer.address,
+                        offset,
+                    );
                 }
                 Ok(found)
             };

@@ -187,6 +187,11 @@ pub fn run(Arguments { action, flags }: Arguments) -> Result<()> {
             seek(&client, Seek { group, to, by, topics, partitions, dry_run }, consent)
         }
         Action::Alter { group, edits } => {
+            if look_up(&client, &group).is_err_and(|it| it.to_string().contains("no group")) {
+                output::note(format_args!(
+                    "There is no group {group:?} yet; these will apply once there is."
+                ));
+            }
             let change = GroupChange { group, settings: edits.changes()? };
             let settings: Vec<_> = client.submit("/v1/groups/settings", &change)?;
             output::list(client.format, settings::COLUMNS, &settings)

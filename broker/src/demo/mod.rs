@@ -34,6 +34,7 @@ pub const SETTINGS: &[(&str, &str)] = &[
     ("log.tier.max.lag.ms", "5s"),
     ("log.local.retention.ms", "15s"),
     ("log.retention.check.interval.ms", "1s"),
+    ("log.billing.account", SHOP),
     ("group.lag.window.ms", "20s"),
     ("group.lag.max.ms", "10s"),
 ];

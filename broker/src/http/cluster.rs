@@ -13,9 +13,10 @@ use tierlog_storage::meter::Levels;
 use super::Ready;
 use crate::broker::Broker;
 use crate::internal;
-use crate::lag::GroupSummary;
+use crate::lag::{GroupSummary, Loss};
 
 const MAX_UPLOAD_DELAY: Duration = Duration::from_mins(1);
+const LOSS_MEMORY: Duration = Duration::from_mins(15);
 /// Eviction keeps a busy disk just under its budget, so only more than that is a warning.
 const MAX_DISK_PERCENT: u64 = 95;
 
@@ -125,7 +126,9 @@ fn warnings(broker: &Broker, own: &BrokerView) -> Vec<Warning> {
     let groups = broker.lag.latest();
     let count =
         |is: fn(&GroupSummary) -> bool| groups.values().filter(|it| is(&it.summary)).count();
-    warn("groups", "group list", some(count(|it| it.missed > 0), "group", "missed records"));
+    let is_recent = |loss: &Loss| broker.storage.time().now().since(loss.time) < LOSS_MEMORY;
+    let losers = groups.values().filter(|it| it.losses.last().is_some_and(is_recent)).count();
+    warn("groups", "group list", some(losers, "group", "missed records in the last 15 minutes"));
     let overtaken = count(|it| it.near_loss);
     warn("groups", "group list", some(overtaken, "group", "will soon be overtaken by retention"));
     let behind = count(|it| it.over_threshold);

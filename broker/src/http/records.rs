@@ -19,6 +19,7 @@ use super::extract::{Payload, parameter};
 use super::openapi::{Operation, Output};
 use super::topics::Visible;
 use super::{Answer, ErrorBody, Failure, Parameters, to_the_end};
+use crate::internal;
 use crate::records::{self, Cursor, NewRecord, Page, Position, Reader, Reading, Receipt};
 
 pub const MAX_RECORDS: usize = 10_000;
@@ -76,7 +77,12 @@ impl ReadParameters {
             topic: topic.into(),
             partitions: parameter("partitions", &self.partitions, list, records::parse_partitions)?,
             from: parameter("from", &self.from, Position::FORM, position)?.unwrap_or(from),
-            after: parameter("after", &self.after, "a page's cursor", Cursor::parse)?,
+            after: parameter(
+                "after or Last-Event-ID",
+                &self.after,
+                "a page's cursor",
+                Cursor::parse,
+            )?,
             isolation: match self.committed {
                 Some(true) => Isolation::Committed,
                 _ => Isolation::Uncommitted,
@@ -93,6 +99,7 @@ pub(super) async fn produce(
     if !(1..=MAX_RECORDS).contains(&records.len()) {
         invalid!("send 1 to {MAX_RECORDS} records at once");
     }
+    internal::require_users_own(&topic.topic.name)?;
     let writing = async move { Ok(records::write(&client, &topic, &records).await?) };
     Ok(Produced { records: to_the_end(writing).await? })
 }

@@ -4,7 +4,7 @@ use tierlog_cost::spell;
 
 use super::{Cause, GroupDetail, GroupSummary, Loss, Trend};
 
-pub fn advice(GroupDetail { summary, losses, .. }: &GroupDetail) -> Vec<String> {
+pub fn advice(GroupDetail { summary, losses, partitions, .. }: &GroupDetail) -> Vec<String> {
     let missed = |cause| {
         let offsets = losses.iter().filter(|it| it.cause == cause).map(Loss::offsets).sum::<u64>();
         (offsets > 0).then(|| spell::number(offsets))
@@ -19,15 +19,17 @@ pub fn advice(GroupDetail { summary, losses, .. }: &GroupDetail) -> Vec<String> 
                 Seek back to read them, and set auto.offset.reset=earliest."
             )
         }),
-        summary.loss_in_ms.map(|left| {
+        summary.loss_in_ms.filter(|_| summary.near_loss).map(|left| {
             let when = if left < 1000 {
                 "now".into()
             } else {
-                format!("in {}", spell::millis(left / 1000 * 1000))
+                format!("in {}", spell::millis((left + 500) / 1000 * 1000))
             };
             format!("Retention removes unread records {when}. Raise it to gain time.")
         }),
         pace(summary),
+        (summary.trend == Trend::Measuring && partitions.iter().all(|it| it.committed.is_none()))
+            .then(|| "It has committed no offset, so its lag is not known.".into()),
         (idle_members > 0).then(|| match partition_count < member_count {
             true => format!(
                 "{idle_members} of {member_count} members have nothing to read, because there are \

@@ -17,6 +17,8 @@ pub struct Backlog {
     pub behind: Duration,
     /// How long the oldest record had waited at the last commit.
     pub behind_at_commit: Duration,
+    pub has_reader: bool,
+    pub is_overtaken: bool,
     pub rates: Option<Rates>,
     /// Until retention takes the oldest record.
     pub headroom: Option<Duration>,
@@ -32,11 +34,9 @@ pub struct Forecast {
 impl Backlog {
     pub fn forecast(self, window: Duration) -> Forecast {
         let well = |trend| Forecast { trend, drain: Some(Duration::ZERO), loss_in: None };
-        let is_level = |it: Rates| (it.arrival - it.consumption).abs() <= it.arrival * NOISE;
-        let is_prompt = self.behind_at_commit <= window / PROMPT_PART;
         if self.lag == 0 {
             return well(Trend::CaughtUp);
-        } else if self.behind <= window / 2 && (is_prompt || self.rates.is_some_and(is_level)) {
+        } else if self.keeps_up(window) {
             return well(Trend::KeepingUp);
         }
         let seconds = |seconds| Duration::try_from_secs_f64(seconds).ok();
@@ -56,12 +56,27 @@ impl Backlog {
         Forecast { trend, drain, loss_in }
     }
 
+    fn keeps_up(self, window: Duration) -> bool {
+        // How long the next commit may take. Without a member, there may never be one.
+        let patience = if self.has_reader { window / 2 } else { window / 6 };
+        let is_level = |it: Rates| {
+            it.consumption > 0.0 && (it.arrival - it.consumption).abs() <= it.arrival * NOISE
+        };
+        let is_prompt = self.behind_at_commit <= window / PROMPT_PART
+            && self.headroom.is_none_or(|it| patience < it);
+        !self.is_overtaken
+            && self.behind <= patience
+            && (is_prompt || self.rates.is_some_and(is_level))
+    }
+
     #[must_use]
     pub fn join(self, other: Self) -> Self {
         Self {
             lag: self.lag + other.lag,
             behind: self.behind.max(other.behind),
             behind_at_commit: self.behind_at_commit.max(other.behind_at_commit),
+            has_reader: self.has_reader || other.has_reader,
+            is_overtaken: self.is_overtaken || other.is_overtaken,
             rates: [self.rates, other.rates].into_iter().sum(),
             headroom: self.headroom.into_iter().chain(other.headroom).min(),
         }

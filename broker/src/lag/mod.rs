@@ -54,6 +54,7 @@ pub type Standings = BTreeMap<Arc<str>, GroupDetail>;
 #[derive(Debug, Default)]
 pub struct Lag {
     pub resets: parking_lot::Mutex<Resets>,
+    changed: parking_lot::Mutex<BTreeSet<String>>,
     latest: ArcSwap<Standings>,
     watcher: tokio::sync::Mutex<Watcher>,
 }
@@ -76,6 +77,11 @@ impl Lag {
         }
     }
 
+    /// An operator has moved or deleted `group`, and expects to see that. A jump is no rate.
+    pub fn note_change(&self, group: &str) {
+        self.changed.lock().insert(group.into());
+    }
+
     /// As of the last look.
     pub fn latest(&self) -> Arc<Standings> {
         self.latest.load_full()
@@ -85,16 +91,21 @@ impl Lag {
     pub async fn look(broker: &Broker) -> Result<Arc<Standings>, Refusal> {
         let asked = Instant::now();
         let mut watcher = broker.lag.watcher.lock().await;
-        if watcher.good_until.is_some_and(|until| asked < until) {
+        let changed = std::mem::take(&mut *broker.lag.changed.lock());
+        for group in &changed {
+            watcher.watches.get_mut(&**group).map(Watch::forget_pace);
+        }
+        if changed.is_empty() && watcher.good_until.is_some_and(|until| asked < until) {
             return Ok(broker.lag.latest());
         }
+        let surveys = broker.groups.tell_all(|groups, step| groups.survey(step)).await;
+        let surveys = Vec::from_iter(surveys.map_err(loading)?.into_iter().flatten());
+        // After the commits, so that none is seen before the reset that led to it.
         let resets = {
             let mut resets = broker.lag.resets.lock();
             resets.expire(broker.storage.time().steady());
             resets.clone()
         };
-        let surveys = broker.groups.tell_all(|groups, step| groups.survey(step)).await;
-        let surveys = Vec::from_iter(surveys.map_err(loading)?.into_iter().flatten());
         let catalog = broker.partitions.catalog();
         if watcher.good_until.is_none() {
             watcher.inherit(broker, &catalog, &surveys).await?;
@@ -122,13 +133,14 @@ impl Watcher {
     ) -> Standings {
         let (time, image) = (broker.storage.time(), &catalog.image);
         let (window, steady, now) = (broker.settings.lag_window, time.steady(), time.now());
-        let (scene, mut standings) =
-            (Scene { catalog, resets, window, steady, now }, Standings::new());
+        let namesakes = Scene::namesakes(if resets.is_empty() { &[] } else { &surveys });
+        let scene = Scene { catalog, resets, namesakes, window, steady, now };
+        let mut standings = Standings::new();
         let usual = broker.settings.lag_limits(&Default::default());
         let mut earlier = std::mem::take(&mut self.watches);
-        for survey in surveys {
+        for survey in &surveys {
             let mut watch = earlier.remove(&*survey.listing.group).unwrap_or_default();
-            let (mut detail, losses) = watch.look(&scene, &survey).await;
+            let (mut detail, losses) = watch.look(&scene, survey).await;
             let (summary, group) = (&detail.summary, detail.summary.group.clone());
             let own = image.settings(Scope::Group(&group));
             let limits = if own.is_empty() { usual } else { broker.settings.lag_limits(&own) };

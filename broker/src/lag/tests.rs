@@ -19,7 +19,7 @@ fn offset(raw: u64) -> Offset {
 }
 
 /// A group without members, which has just committed.
-fn look(second: u64, committed: u64, start: u64, end: u64) -> Look {
+fn look(second: u64, committed: u64, start: u64, end: u64) -> Look<'static> {
     Look {
         at: at(second),
         committed: offset(committed),
@@ -29,7 +29,7 @@ fn look(second: u64, committed: u64, start: u64, end: u64) -> Look {
         end: offset(end),
         appended_bytes: end * 100,
         has_reader: false,
-        reset: None,
+        resets: &[],
     }
 }
 
@@ -94,11 +94,33 @@ fn a_backlog_drains_or_is_overtaken_by_its_rates() {
                 bytes: 0.0,
                 consumption: consumption.into(),
             }),
+            has_reader: true,
+            is_overtaken: false,
             headroom: seconds(Some(100)),
         };
         let expected = Forecast { trend, drain: seconds(drain), loss_in: seconds(loss_in) };
         assert_eq!(backlog.forecast(WINDOW), expected, "{case:?}");
     }
+}
+
+#[test]
+fn a_group_that_has_stopped_is_not_keeping_up_just_because_little_is_kept() {
+    let waiting = Backlog {
+        lag: 600,
+        behind: Duration::from_secs(12),
+        behind_at_commit: Duration::ZERO,
+        has_reader: true,
+        is_overtaken: false,
+        rates: Some(Rates { arrival: 50.0, bytes: 0.0, consumption: 0.0 }),
+        headroom: None,
+    };
+    let others = [
+        Backlog { has_reader: false, ..waiting },
+        Backlog { is_overtaken: true, ..waiting },
+        Backlog { headroom: Some(Duration::from_secs(18)), ..waiting },
+    ];
+    assert_eq!(waiting.forecast(WINDOW).trend, Trend::KeepingUp);
+    assert_eq!(others.map(|it| it.forecast(WINDOW).trend), [Trend::Stalled; 3]);
 }
 
 #[test]
@@ -118,36 +140,35 @@ fn a_marker_that_expires_is_no_loss() {
     assert_eq!(missed(&mut track, look(0, 10, 11, 11)), []);
 }
 
+/// The group has committed 10, the log begins at 30, and a client with its reader's id lacks 25.
 #[test]
-fn a_live_reader_loses_from_where_it_fetches_and_not_from_where_it_committed() {
-    let reset = |wanted, resumed: Option<u64>| Reset {
-        at: at(1),
-        wanted: offset(wanted),
-        start: offset(30),
-        resumed: resumed.map(offset),
-    };
-    let live = |second, committed, reset| Look {
-        has_reader: true,
-        reset,
-        ..look(second, committed, 30, 99)
-    };
+fn a_reset_is_a_groups_own_if_its_commits_stop_there_or_leap_over_it() {
     let (removed, skipped) = ((Cause::Removed, 25, 30), (Cause::Skipped, 30, 99));
-    let cases = [
-        ("it had fetched them", live(2, 40, None), vec![]),
-        ("it has yet to say", live(2, 10, None), vec![]),
-        (
-            "it is stuck",
-            Look { committed_at: at(0), ..live(61, 10, None) },
-            vec![(Cause::Removed, 10, 30)],
-        ),
-        ("it goes on from the start", live(2, 10, Some(reset(25, Some(30)))), vec![removed]),
-        ("it jumps to the end", live(2, 10, Some(reset(25, Some(99)))), vec![removed, skipped]),
-        ("and has committed that", live(2, 99, Some(reset(25, Some(99)))), vec![removed, skipped]),
-        ("another group's client", live(2, 40, Some(reset(5, Some(99)))), vec![]),
+    let cases: [(_, _, &[u64], &[_]); 5] = [
+        ("it is still working through what it has", 99, &[10, 20], &[]),
+        ("it had those records", 99, &[20, 27, 99], &[]),
+        ("it goes on from the start", 30, &[20, 35], &[removed]),
+        ("it jumps to the end, and waits there", 99, &[20, 25, 25], &[removed, skipped]),
+        ("it jumps and commits between two looks", 99, &[99, 99], &[removed, skipped]),
     ];
-    for (case, look, expected) in cases {
+    for (case, resumed, commits, expected) in cases {
+        let (connection, resumed) = (([127, 0, 0, 1], 1).into(), Some(offset(resumed)));
+        let reset =
+            [Reset { at: at(0), connection, wanted: offset(25), start: offset(30), resumed }];
         let mut track = Track::new(offset(10), Offset::ZERO);
-        assert_eq!(missed(&mut track, look), expected, "{case}");
-        assert_eq!(missed(&mut track, look), [], "{case}, again");
+        let found = (0..).zip(commits).flat_map(|(second, &committed)| {
+            // The group may get there long after the reset is forgotten.
+            let resets = if second == 0 { &reset[..] } else { &[] };
+            missed(&mut track, Look { has_reader: true, resets, ..look(second, committed, 30, 99) })
+        });
+        assert_eq!(Vec::from_iter(found), expected, "{case}");
     }
+}
+
+#[test]
+fn a_reader_that_has_stopped_committing_loses_from_its_commit() {
+    let mut track = Track::new(offset(10), Offset::ZERO);
+    let stuck = |second| Look { has_reader: true, committed_at: at(0), ..look(second, 10, 30, 99) };
+    assert_eq!(missed(&mut track, stuck(60)), []);
+    assert_eq!(missed(&mut track, stuck(61)), [(Cause::Removed, 10, 30)]);
 }

@@ -8,11 +8,13 @@ use tierlog_storage::Next;
 
 use super::Cause;
 use super::pace::{Pace, Rates, Reading};
-use super::resets::Reset;
+use super::resets::{MAX_RESETS, Reset};
+
+pub type Missed = Vec<(Cause, Range<Offset>)>;
 
 /// A group and a partition at one moment.
 #[derive(Clone, Copy, Debug)]
-pub struct Look {
+pub struct Look<'a> {
     pub at: Moment,
     pub committed: Offset,
     pub committed_at: Moment,
@@ -22,8 +24,8 @@ pub struct Look {
     pub end: Offset,
     pub appended_bytes: u64,
     pub has_reader: bool,
-    /// That of its reader.
-    pub reset: Option<Reset>,
+    /// Those of clients with its reader's id.
+    pub resets: &'a [Reset],
 }
 
 #[derive(Debug)]
@@ -35,8 +37,8 @@ pub struct Track {
     needed_from: Offset,
     /// Every missed offset before this has been reported.
     reported: Offset,
-    /// The commit before the last one, and until when a reset may still be about that.
-    earlier: (Offset, Moment),
+    /// The resets that lie ahead of the group, and so may turn out to be its own.
+    suspects: Vec<Reset>,
     consumed: u64,
     pub pace: Pace,
 }
@@ -48,21 +50,20 @@ impl Track {
             next: Next { offset: committed, appended: None },
             needed_from: committed,
             reported,
-            earlier: (committed, Moment::MIN),
+            suspects: Vec::new(),
             consumed: 0,
             pace: Pace::default(),
         }
     }
 
     /// Takes in a look, and returns the offsets that are newly known to be missed.
-    pub fn advance(&mut self, look: &Look, window: Duration) -> Vec<(Cause, Range<Offset>)> {
+    pub fn advance(&mut self, look: &Look, window: Duration) -> Missed {
         let before = self.committed;
         if look.committed != before {
             (self.committed, self.needed_from) = (look.committed, look.committed);
             self.next = Next { offset: look.committed, appended: None };
-            self.earlier = (before, look.at);
         }
-        let missed = self.missed(look, window);
+        let missed = self.missed(look, before, window);
         self.consumed += look.committed.min(look.end).since(before.max(self.reported));
         if self.next.offset < look.start {
             self.next = Next { offset: look.start, appended: None };
@@ -83,27 +84,46 @@ impl Track {
         self.pace.note(Reading { at, end, appended_bytes, consumed, committed_at }, window)
     }
 
-    fn missed(&mut self, look: &Look, window: Duration) -> Vec<(Cause, Range<Offset>)> {
-        let (earlier, until) = self.earlier;
-        // Clients of other groups may have the same id, but are not where this group was.
-        let is_own =
-            |it: &Reset| self.committed <= it.wanted || (it.at <= until && earlier <= it.wanted);
-        let mut ranges = Vec::new();
-        if let Some(Reset { wanted, start, resumed, .. }) = look.reset.filter(is_own) {
-            ranges.push((Cause::Removed, wanted..start));
-            ranges.extend(resumed.map(|resumed| (Cause::Skipped, start..resumed)));
-            self.needed_from = self.needed_from.max(resumed.unwrap_or(start));
+    /// Whether records that it has not committed are gone.
+    pub fn is_overtaken(&self, look: &Look) -> bool {
+        self.needed_from < look.start
+    }
+
+    fn missed(&mut self, look: &Look, before: Offset, window: Duration) -> Missed {
+        self.suspects.retain(|old| !look.resets.iter().any(|new| new.is_same(old)));
+        self.suspects.extend(look.resets.iter().filter(|it| before <= it.wanted));
+        self.suspects.sort_by_key(|it| it.wanted);
+        self.suspects.truncate(MAX_RESETS);
+
+        let mut missed = Missed::new();
+        for reset in &self.suspects {
+            // A group that had those records would commit among them, and not stop short or leap over.
+            let stops_there = [self.committed, self.needed_from].contains(&reset.wanted);
+            if stops_there || reset.start <= self.committed {
+                missed.extend(missed_in(reset));
+                self.needed_from = self.needed_from.max(reset.resumed.unwrap_or(reset.start));
+            }
         }
+        self.suspects.retain(|it| self.committed <= it.wanted);
         // A reader that is still committing may well hold the records already. Its fetch will tell.
         if !look.has_reader || look.at.since(look.committed_at) > window {
-            ranges.push((Cause::Removed, self.needed_from..look.start));
+            missed.push((Cause::Removed, self.needed_from..look.start));
         }
-        ranges.retain_mut(|(_, range)| {
-            range.start = range.start.max(self.reported);
-            let is_news = range.start < range.end;
-            self.reported = if is_news { range.end } else { self.reported };
-            is_news
-        });
-        ranges
+        news(missed, &mut self.reported)
     }
+}
+
+pub fn missed_in(&Reset { wanted, start, resumed, .. }: &Reset) -> [(Cause, Range<Offset>); 2] {
+    [(Cause::Removed, wanted..start), (Cause::Skipped, start..resumed.unwrap_or(start))]
+}
+
+/// Leaves out what is before `reported`, and moves that on.
+pub fn news(mut missed: Missed, reported: &mut Offset) -> Missed {
+    missed.retain_mut(|(_, range)| {
+        range.start = range.start.max(*reported);
+        let is_news = range.start < range.end;
+        *reported = if is_news { range.end } else { *reported };
+        is_news
+    });
+    missed
 }

@@ -19,7 +19,7 @@ pub enum Trend {
     /// Little is waiting beyond what arrived since the last commit.
     KeepingUp,
     Draining,
-    /// The rates are not known yet.
+    /// The rates are not known yet, or nothing has been committed.
     Measuring,
     /// Records arrive faster than they are consumed, so the backlog never drains.
     FallingBehind,

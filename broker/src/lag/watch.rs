@@ -11,9 +11,9 @@ use tierlog_storage::{Due, Log};
 use super::alarms::Alarms;
 use super::forecast::{Backlog, Forecast};
 use super::pace::Rates;
-use super::resets::Resets;
-use super::track::{Look, Track};
-use super::{GroupDetail, GroupMember, GroupSummary, Loss, PartitionLag};
+use super::resets::{Reset, Resets};
+use super::track::{self, Look, Missed, Track};
+use super::{GroupDetail, GroupMember, GroupSummary, Loss, PartitionLag, Trend};
 use crate::partitions::Catalog;
 
 const MAX_LOSSES: usize = 100;
@@ -22,6 +22,8 @@ const MAX_LOSSES: usize = 100;
 pub struct Scene<'a> {
     pub catalog: &'a Catalog,
     pub resets: &'a Resets,
+    /// How many groups read a partition under a client id. Empty if there are no resets.
+    pub namesakes: HashMap<(PartitionId, &'a str), usize>,
     pub window: Duration,
     /// The time by which coordinators date commits, and that by which logs date appends.
     pub steady: Moment,
@@ -31,7 +33,7 @@ pub struct Scene<'a> {
 #[derive(Debug, Default)]
 pub struct Watch {
     tracks: HashMap<PartitionId, Track>,
-    /// How far an earlier run of the broker reported, for partitions that have no track yet.
+    /// How far losses have been reported in the partitions that have no track.
     inherited: HashMap<PartitionId, Offset>,
     /// How many members had partitions.
     readers: usize,
@@ -54,13 +56,17 @@ impl Watch {
         self.remember(loss);
     }
 
+    pub fn forget_pace(&mut self) {
+        self.tracks.values_mut().for_each(|track| track.pace.forget());
+    }
+
     /// Returns how the group stands, and what it is newly known to have missed.
     pub async fn look(&mut self, scene: &Scene<'_>, survey: &Survey) -> (GroupDetail, Vec<Loss>) {
         let stakes = stakes(survey);
         self.tracks.retain(|id, _| stakes.get(id).is_some_and(|it| it.commit.is_some()));
         let readers = BTreeSet::from_iter(stakes.values().filter_map(|it| it.reader)).len();
         if std::mem::replace(&mut self.readers, readers) != readers {
-            self.tracks.values_mut().for_each(|track| track.pace.forget());
+            self.forget_pace();
         }
 
         let (mut partitions, mut backlogs, mut news) = (Vec::new(), BTreeMap::new(), Vec::new());
@@ -71,7 +77,8 @@ impl Watch {
             let Ok(status) = log.status() else { continue };
             let (start, end) = (status.watermarks.start, status.watermarks.high);
             let (topic, reader) = (&hosted.topic.name, stake.reader.map(|it| &survey.members[it]));
-            let mut backlog = None;
+            let resets = reader.map_or(&[][..], |it| scene.resets.of(id, &it.client_id));
+            let (mut backlog, mut missed) = (None, Missed::new());
             if let Some((committed, committed_at)) = stake.commit {
                 let look = Look {
                     at: scene.steady,
@@ -82,24 +89,27 @@ impl Watch {
                     end,
                     appended_bytes: log.meter().levels().appended,
                     has_reader: reader.is_some(),
-                    reset: reader.and_then(|it| scene.resets.of(id, &it.client_id)),
+                    resets,
                 };
                 let reported = self.inherited.remove(&id).unwrap_or_default();
                 let track = self.tracks.entry(id).or_insert(Track::new(committed, reported));
-                let missed = track.advance(&look, scene.window).into_iter();
-                news.extend(missed.map(|(cause, offsets)| Loss {
-                    time: scene.now,
-                    cause,
-                    topic: topic.clone(),
-                    partition: id.index,
-                    start_offset: offsets.start.get(),
-                    end_offset: offsets.end.get(),
-                }));
+                missed = track.advance(&look, scene.window);
                 let own = measure(scene, log, track, &look).await;
                 let joined = backlogs.entry(stake.reader);
                 joined.and_modify(|all: &mut Backlog| *all = all.join(own)).or_insert(own);
                 backlog = Some(own);
+            } else if reader.is_some_and(|it| scene.namesakes.get(&(id, &it.client_id)) == Some(&1))
+            {
+                missed = self.missed_without_commit(id, resets);
             }
+            news.extend(missed.into_iter().map(|(cause, offsets)| Loss {
+                time: scene.now,
+                cause,
+                topic: topic.clone(),
+                partition: id.index,
+                start_offset: offsets.start.get(),
+                end_offset: offsets.end.get(),
+            }));
             partitions.push(PartitionLag {
                 topic: topic.clone(),
                 partition: id.index,
@@ -117,6 +127,16 @@ impl Watch {
         (self.detail(survey, partitions, backlogs.into_values().collect(), scene.window), news)
     }
 
+    /// With no commit to go by, every reset under the reader's id is taken for its own.
+    fn missed_without_commit(&mut self, partition: PartitionId, resets: &[Reset]) -> Missed {
+        let missed = Vec::from_iter(resets.iter().rev().flat_map(track::missed_in));
+        if missed.is_empty() {
+            missed
+        } else {
+            track::news(missed, self.inherited.entry(partition).or_default())
+        }
+    }
+
     fn detail(
         &self,
         Survey { listing, members, .. }: &Survey,
@@ -125,7 +145,10 @@ impl Watch {
         window: Duration,
     ) -> GroupDetail {
         let forecasts = backlogs.iter().map(|it| it.forecast(window));
-        let forecast = forecasts.fold(Forecast::NOTHING_TO_READ, Forecast::worse);
+        let mut forecast = forecasts.fold(Forecast::NOTHING_TO_READ, Forecast::worse);
+        if backlogs.is_empty() && partitions.iter().any(|it| it.end_offset > 0) {
+            (forecast.trend, forecast.drain) = (Trend::Measuring, None);
+        }
         let whole = backlogs.into_iter().reduce(Backlog::join);
         let rate = |of: fn(Rates) -> f64| Some((of(whole?.rates?) * 100.0).round() / 100.0 + 0.0);
         let members = Vec::from_iter(members.iter().map(|it| GroupMember {
@@ -179,6 +202,18 @@ impl Watch {
     }
 }
 
+impl<'a> Scene<'a> {
+    pub fn namesakes(surveys: &'a [Survey]) -> HashMap<(PartitionId, &'a str), usize> {
+        let mut counts = HashMap::new();
+        for member in surveys.iter().flat_map(|survey| &survey.members) {
+            for &partition in member.partitions.iter().flatten() {
+                *counts.entry((partition, &*member.client_id)).or_default() += 1;
+            }
+        }
+        counts
+    }
+}
+
 fn stakes(survey: &Survey) -> BTreeMap<PartitionId, Stake> {
     let mut stakes = BTreeMap::<_, Stake>::new();
     for &(partition, offset, at) in &survey.offsets {
@@ -200,7 +235,7 @@ fn last_commits<'a>(stakes: impl Iterator<Item = &'a Stake>) -> HashMap<Option<u
 }
 
 /// The log is read only when the group has moved, or has something new before it.
-async fn measure(scene: &Scene<'_>, log: &Arc<Log>, track: &mut Track, look: &Look) -> Backlog {
+async fn measure(scene: &Scene<'_>, log: &Arc<Log>, track: &mut Track, look: &Look<'_>) -> Backlog {
     if track.next.appended.is_none()
         && track.next.offset < look.end
         && let Ok(next) = log.next_record(track.next.offset).await
@@ -219,6 +254,8 @@ async fn measure(scene: &Scene<'_>, log: &Arc<Log>, track: &mut Track, look: &Lo
         lag: look.end.since(track.next.offset),
         behind,
         behind_at_commit: behind.saturating_sub(look.at.since(look.reader_committed_at)),
+        has_reader: look.has_reader,
+        is_overtaken: track.is_overtaken(look),
         rates,
         headroom: log.expiry_of(track.next.offset).and_then(headroom),
     }

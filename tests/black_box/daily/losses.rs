@@ -71,3 +71,21 @@ fn under_a_limit_of_size_the_time_left_comes_from_the_rate_of_bytes() {
     wait_for("a forecast", || client.fill(&topic.partition(0), 1).len() == 1 && left().is_u64());
     eventually(left, Value::Null);
 }
+
+#[test]
+fn a_member_that_never_commits_is_not_caught_up_and_its_loss_is_seen() {
+    let broker = Broker::start(&[]);
+    let (mut client, topic) = topic(&broker, 1, &[]);
+    let partition = topic.partition(0);
+    client.append(&partition, Batch::of(&["a"; 20]));
+    let mut consumer = group(&client).consumer(&topic);
+    consumer.await_share(1);
+    assert_eq!(ask(&broker, "group describe g")["trend"], "measuring");
+
+    client.trim(&partition, 8).unwrap();
+    assert_eq!(client.fetch(&partition, 5).map(drop), Err(OffsetOutOfRange));
+    client.start_offset(&partition);
+    for _ in 0..2 {
+        assert_eq!(losses(&broker), json!([["group.records_lost", 5, 8]]));
+    }
+}

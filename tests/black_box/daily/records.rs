@@ -1,5 +1,7 @@
 //! Producing and fetching over HTTP, and the commands that do so.
 
+use std::io::Read;
+
 use super::*;
 
 fn values(broker: &Broker, flags: &str) -> String {
@@ -30,11 +32,16 @@ fn lines_as_people_save_them_become_records() {
 #[test]
 fn a_bad_line_is_named_and_what_came_before_is_counted() {
     let broker = Broker::start(&[]);
-    topic(&broker, 1, &[]);
+    topic(&broker, 1, &[("max.message.bytes", "300")]);
     let exit = pipe(&broker, b"a:1\nb\nc:3\n", "topic produce t -s :");
     assert_eq!(exit.code, Some(2));
     assert!(exit.stderr.contains("after writing 1 record(s): line 2 lacks"), "{exit:?}");
     assert_eq!(values(&broker, ""), "1 ");
+    let exit =
+        pipe(&broker, format!("2\r\r{}\r4\r", "x".repeat(500)).as_bytes(), "topic produce t");
+    assert!(exit.stderr.contains("after writing 1 record(s): line 3 needs"), "{exit:?}");
+    assert_eq!(values(&broker, ""), "1 2 ");
+    refuses(&broker, &[("topic produce absent", 1, "no topic")]);
     let exit = pipe(&broker, br#"{"key": "k"}"#, "topic produce t --json");
     assert!(exit.stderr.contains("missing field `value`"), "{exit:?}");
 }
@@ -167,6 +174,24 @@ fn a_record_cannot_steer_a_terminal_or_a_spreadsheet() {
     let table = shown(&broker, "topic consume t");
     assert!(table.lines().count() == 2 && !table.contains('\x1b'), "{table}");
     assert!(shown(&broker, "topic consume t --format csv").contains("\"'=1+1"));
+}
+
+#[test]
+fn consuming_stops_at_the_end_that_there_was_when_it_began() {
+    let broker = Broker::start(&[]);
+    let (mut client, topic) = topic(&broker, 1, &[]);
+    let large = || Batch::of(&[&"x".repeat(900_000)]);
+    for _ in 0..3 {
+        client.append(&topic.partition(0), large());
+    }
+    // It cannot get past its first page until its output is read.
+    let mut consumer = command(broker.http_address(), "topic consume t --values")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    consumer.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    client.append(&topic.partition(0), Batch::of(&["late"]));
+    assert_eq!(consumer.wait_with_output().unwrap().stdout.len(), 3 * 900_001 - 1);
 }
 
 #[test]

@@ -13,8 +13,9 @@ use crate::cli::settings;
 use crate::http::{MAX_RECORDS, MAX_RECORDS_BYTES, Produce, Produced};
 use crate::records::{Data, Header, NewRecord};
 
-/// With a line of the same size after it, and both escaped for JSON, it still fits in a request.
 const FULL_BYTES: usize = 1 << 20;
+/// What a request takes beside its records.
+const ENVELOPE_BYTES: usize = 64;
 
 #[derive(clap::Args)]
 #[command(after_help = "Empty lines are passed over. Records are synced when it ends.
@@ -54,44 +55,88 @@ const COLUMNS: &[Column<Written>] =
 
 pub fn run(client: &Client, arguments: Arguments) -> Result<()> {
     let path = super::path(&arguments.topic);
+    client.call::<Value>(reqwest::Method::GET, &path, &())?;
     if stdin().is_terminal() {
-        client.call::<Value>(reqwest::Method::GET, &path, &())?;
         output::note("Type a record on each line, and then Ctrl-D.");
     }
-    let mut written = Written { topic: arguments.topic.clone(), records: 0 };
-    let sent = arguments.send_all(client, &format!("{path}/records"), &mut written.records);
-    match (sent, written.records) {
-        (Ok(()), _) => output::one(client.format, COLUMNS, written),
+    let mut outbox =
+        Outbox { client, path: format!("{path}/records"), lines: Vec::new(), bytes: 0, written: 0 };
+    // What precedes a bad line is still written.
+    let read = arguments.read_into(&mut outbox);
+    match (outbox.send().and(read), outbox.written) {
+        (Ok(()), records) => {
+            output::one(client.format, COLUMNS, Written { topic: arguments.topic, records })
+        }
         (failed, 0) => failed,
         (failed, count) => failed.context(format!("stopped after writing {count} record(s)")),
     }
 }
 
+/// Records that wait to be sent, each with the number of its line.
+struct Outbox<'a> {
+    client: &'a Client,
+    path: String,
+    lines: Vec<(u64, NewRecord)>,
+    bytes: usize,
+    written: usize,
+}
+
+impl Outbox<'_> {
+    fn push(&mut self, line: u64, record: NewRecord) -> Result<()> {
+        let bytes = serde_json::to_vec(&record)?.len() + 1;
+        if bytes + ENVELOPE_BYTES > MAX_RECORDS_BYTES {
+            invalid!("line {line} is over {MAX_RECORDS_BYTES} bytes as JSON: use a Kafka client");
+        } else if self.bytes + bytes > FULL_BYTES || self.lines.len() == MAX_RECORDS {
+            self.send()?;
+        }
+        self.lines.push((line, record));
+        self.bytes += bytes;
+        Ok(())
+    }
+
+    fn send(&mut self) -> Result<()> {
+        let (lines, records): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.lines).into_iter().unzip();
+        self.bytes = 0;
+        let Err(error) = self.post(&records) else { return Ok(()) };
+        // The broker refuses all for one that it names by its place.
+        let message = error.to_string();
+        let named = message.strip_prefix("record ").and_then(|it| it.split_once(' '));
+        let place = named.and_then(|(place, _)| place.parse::<usize>().ok()?.checked_sub(1));
+        let Some((place, (_, flaw))) = place.filter(|it| *it < lines.len()).zip(named) else {
+            return Err(error);
+        };
+        self.post(&records[..place])?;
+        invalid!("line {} {flaw}", lines[place])
+    }
+
+    fn post(&mut self, records: &[NewRecord]) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        let Produced { records } =
+            self.client.submit(&self.path, &Produce { records: records.into() })?;
+        self.written += records.iter().filter(|it| it.offset.is_some()).count();
+        records.into_iter().find_map(|it| it.error).map_or(Ok(()), |error| bail!(error))
+    }
+}
+
 impl Arguments {
     /// Whatever has been read is sent before more is waited for.
-    fn send_all(&self, client: &Client, path: &str, written: &mut usize) -> Result<()> {
+    fn read_into(&self, outbox: &mut Outbox<'_>) -> Result<()> {
         let mut input = BufReader::with_capacity(FULL_BYTES, stdin());
-        let (mut records, mut bytes) = (Vec::new(), 0);
+        let start = input.fill_buf()?;
+        // A last CR may be half of a CRLF.
+        let has_bare_cr = start.split_last().is_some_and(|(_, rest)| rest.contains(&b'\r'));
+        let end = if has_bare_cr && !start.contains(&b'\n') { b'\r' } else { b'\n' };
         for number in 1.. {
             let mut line = Vec::new();
-            input.by_ref().take(MAX_RECORDS_BYTES as u64).read_until(b'\n', &mut line)?;
-            let record = self.record(number, &line);
-            records.extend(record.iter().flatten().cloned());
-            bytes += line.len();
-            let is_due = bytes >= FULL_BYTES || records.len() == MAX_RECORDS;
-            if !records.is_empty()
-                && (is_due || record.is_err() || !input.buffer().contains(&b'\n'))
-            {
-                let request = Produce { records: std::mem::take(&mut records) };
-                let Produced { records: receipts } = client.submit(path, &request)?;
-                *written += receipts.iter().filter(|it| it.offset.is_some()).count();
-                if let Some(error) = receipts.into_iter().find_map(|it| it.error) {
-                    bail!(error);
-                }
-                bytes = 0;
-            }
-            if record.map(|_| line.is_empty())? {
+            if input.by_ref().take(MAX_RECORDS_BYTES as u64).read_until(end, &mut line)? == 0 {
                 break;
+            }
+            self.record(number, &line)?.map_or(Ok(()), |record| outbox.push(number, record))?;
+            if !input.buffer().contains(&end) {
+                outbox.send()?;
             }
         }
         Ok(())

@@ -110,9 +110,10 @@ pub(super) async fn delete(
 ) -> Answer<GroupParameters> {
     let request = DeleteGroupsRequest::default().with_groups_names(vec![id(&group)]);
     to_the_end(async move {
-        for answer in caller.client(broker).ask(&request).await?.results {
+        for answer in caller.client(broker.clone()).ask(&request).await?.results {
             outcome(&group, "Delete", answer.error_code, &None)?;
         }
+        broker.lag.note_change(&group);
         Ok(Json(GroupParameters { group }))
     })
     .await

@@ -98,7 +98,10 @@ pub async fn seek(
     to_the_end(async move {
         for moves in moves.chunk_by(|one, other| one.topic == other.topic) {
             commit(&client, &seek.group, moves).await?;
-            audit(&client, &caller, &seek.group, moves).await?;
+            client.broker.lag.note_change(&seek.group);
+            if moves.iter().any(|it| it.from != Some(it.to)) {
+                audit(&client, &caller, &seek.group, moves).await?;
+            }
         }
         Ok(Json(moves))
     })
@@ -122,7 +125,7 @@ impl Seek {
             last.map_or(Ok(()), |&last| records::require_partition(name, count, last))?;
             offsets.insert(topic.name.clone(), (0..count as u32).map(|it| (it, None)).collect());
         }
-        if group.is_none() && offsets.is_empty() {
+        if group.is_none() && (offsets.is_empty() || self.group.is_empty()) {
             return Err(no_group(&self.group).into());
         }
         let catalog = client.broker.partitions.catalog();

@@ -65,6 +65,9 @@ pub async fn create(
     caller: Caller,
     Payload(TopicRequest { topic, partitions, replicas, settings }): Payload<TopicRequest>,
 ) -> Answer<TopicSummary> {
+    if partitions == Some(0) || replicas == Some(0) {
+        invalid!("a topic needs at least 1 partition, and 1 replica");
+    }
     let settings = settings.into_iter().map(|(key, value)| {
         let setting = CreatableTopicConfig::default().with_name(key.into());
         setting.with_value(Some(value.to_string().into()))
