@@ -40,6 +40,7 @@ export const time = (rfc3339) => rfc3339.replace("T", " ").replace(/(\.\d+)?Z$/,
 /** Exact, and rounded half up to six places. @param {string | bigint} byteMs */
 export function gibHours(byteMs) {
   const millionths = (BigInt(byteMs) * 1_000_000n + GIB_HOUR / 2n) / GIB_HOUR;
+  if (millionths === 0n && BigInt(byteMs) > 0n) return "<0.000001";
   const fraction = String(millionths % 1_000_000n).padStart(6, "0");
   return `${whole.format(millionths / 1_000_000n)}.${fraction}`;
 }
@@ -49,7 +50,9 @@ export const offsets = ({ start_offset, end_offset }) => `${start_offset} to ${e
 
 /** An error may open with a setting or a name, whose case must stay. @param {string} message */
 export const sentence = (message) =>
-  message.replace(/^(?:there|the|an?|at|no|you|give)(?= )/, capitalized).replace(/[^.?]$/, "$&.");
+  message
+    .replace(/^(?:there|the|an?|at|no|you|give|record)(?= )/, capitalized)
+    .replace(/[^.?]$/, "$&.");
 
 /** @param {string} word */
 export const capitalized = (word) => word.charAt(0).toUpperCase() + word.slice(1);

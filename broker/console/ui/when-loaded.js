@@ -18,10 +18,10 @@ const TITLES = {
  * @param {import("../shell/resource.js").Resource<T>} resource
  * @param {(data: T) => import("./dom.js").Child} view
  */
-export function whenLoaded(resource, view) {
+export function whenLoaded(resource, view, meanwhile = "Loading…") {
   const { data, error } = resource;
   if (data !== undefined) return stack(view(data));
-  if (!error) return h("div", { class: "loading", role: "status" }, "Loading…");
+  if (!error) return h("div", { class: "loading", role: "status" }, meanwhile);
   if (error.isOutage) return emptyState("Waiting for the broker", "This loads once it is back.");
   const title = TITLES[error.status];
   const retry = !title && button("Try again", () => resource.refresh());

@@ -292,9 +292,12 @@ impl Answer {
         let (covered, oldest) =
             (spell::millis(observed.covered_ms), spell::millis(observed.oldest_read_ms));
         let findings = [
-            format!(
-                "{bytes} of its {held} would go at once: {records} records. {local} would leave the disk. Keeping those costs {cost} a month."
-            ),
+            match (going.records, going.local_bytes) {
+                (0, 0) => format!("None of its {held} would go at once."),
+                _ => format!(
+                    "{bytes} of its {held} would go at once: {records} records. {local} would leave the disk. Keeping those costs {cost} a month."
+                ),
+            },
             match observed.bytes_out {
                 0 => format!("Nobody has read it in the last {covered}."),
                 _ => {

@@ -5,7 +5,7 @@ use tierlog_access::acl::{Acl, Filter};
 use tierlog_access::{Changed, Directory, Rejection, Secret, User};
 use tierlog_protocol::ErrorCode;
 
-use super::{entropy, read_secret};
+use super::{Login, Method, entropy, read_secret};
 use crate::audit::{self, Actor};
 use crate::broker::{Broker, Intent};
 use crate::metadata::Image;
@@ -46,7 +46,21 @@ pub async fn set_password(
 }
 
 pub async fn create_first_user(broker: &Broker) -> anyhow::Result<()> {
-    let Some((name, file)) = &broker.settings.access.first_user else { return Ok(()) };
+    let Some((name, file)) = &broker.settings.access.first_user else {
+        let needs_stored = |login: &Login| match &login.method {
+            Method::Plain(named) => named.is_empty(),
+            Method::Scram(_) => true,
+            Method::OAuth(_) => false,
+        };
+        let logins = Vec::from_iter(broker.access.logins.iter().flatten());
+        let is_shut = !logins.is_empty() && logins.into_iter().all(needs_stored);
+        if is_shut && broker.metadata.image().access.users.is_empty() {
+            tracing::warn!(
+                "there is no user, so nobody can log in by SASL: set bootstrap.user.name"
+            );
+        }
+        return Ok(());
+    };
     if !broker.metadata.image().access.users.contains_key(&**name) {
         let created = async {
             anyhow::Ok(set_password(broker, &Actor::broker(), name, read_secret(file)?).await?)

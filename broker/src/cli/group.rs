@@ -253,6 +253,10 @@ fn seconds(millis: u64) -> String {
 
 fn rate(rate: Option<f64>) -> String {
     optional(rate.map(|it| {
-        if it.abs() < 10.0 { format!("{it:.1}") } else { spell::number(it.round() as i64) }
+        if it.abs() < 10.0 {
+            format!("{:.1}", (it * 10.0).round() / 10.0 + 0.0)
+        } else {
+            spell::number(it.round() as i64)
+        }
     }))
 }

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tierlog_access::acl::{Acl, Filter};
+use tierlog_access::acl::{Acl, Filter, WILDCARD};
 use tierlog_access::quota::{Entity, Kind, Rates};
 use tierlog_access::{Digest, Secret};
 use tierlog_billing::{Account, Invalid, invalid};
@@ -77,6 +77,11 @@ pub(super) async fn set_user(
     // The parser's own message could quote the password.
     let malformed = |_| Invalid(r#"the body is not {"user": TEXT, "password": TEXT}"#.into());
     let Payload(UserRequest { user, password }) = body.map_err(malformed)?;
+    if user == WILDCARD || user.contains(':') {
+        invalid!(
+            "a user cannot be named *, which means everyone, or have a colon, which HTTP's login cannot carry"
+        );
+    }
     to_the_end(async move {
         access::set_password(&broker, &caller.actor, &user, password).await?;
         let image = broker.metadata.image();

@@ -144,9 +144,10 @@ fn a_marker_that_expires_is_no_loss() {
 #[test]
 fn a_reset_is_a_groups_own_if_its_commits_stop_there_or_leap_over_it() {
     let (removed, skipped) = ((Cause::Removed, 25, 30), (Cause::Skipped, 30, 99));
-    let cases: [(_, _, &[u64], &[_]); 5] = [
+    let cases: [(_, _, &[u64], &[_]); 6] = [
         ("it is still working through what it has", 99, &[10, 20], &[]),
         ("it had those records", 99, &[20, 27, 99], &[]),
+        ("one commit spans them, and lands among the skipped", 99, &[20, 50, 99], &[]),
         ("it goes on from the start", 30, &[20, 35], &[removed]),
         ("it jumps to the end, and waits there", 99, &[20, 25, 25], &[removed, skipped]),
         ("it jumps and commits between two looks", 99, &[99, 99], &[removed, skipped]),

@@ -99,12 +99,17 @@ impl Track {
         for reset in &self.suspects {
             // A group that had those records would commit among them, and not stop short or leap over.
             let stops_there = [self.committed, self.needed_from].contains(&reset.wanted);
-            if stops_there || reset.start <= self.committed {
+            let resumed = reset.resumed.unwrap_or(reset.start);
+            if stops_there || resumed <= self.committed {
                 missed.extend(missed_in(reset));
-                self.needed_from = self.needed_from.max(reset.resumed.unwrap_or(reset.start));
+                self.needed_from = self.needed_from.max(resumed);
             }
         }
         self.suspects.retain(|it| self.committed <= it.wanted);
+        if missed.iter().any(|(_, offsets)| self.reported < offsets.end) {
+            // It is reading again, after whatever held it up.
+            self.pace.forget();
+        }
         // A reader that is still committing may well hold the records already. Its fetch will tell.
         if !look.has_reader || look.at.since(look.committed_at) > window {
             missed.push((Cause::Removed, self.needed_from..look.start));

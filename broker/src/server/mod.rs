@@ -32,6 +32,9 @@ pub use boot::boot;
 /// How long requests that are under way get to finish when the broker stops.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_BLOCKING_THREADS: usize = 32;
+/// Idle threads take work in turn, so with a long wait a trickle keeps all those of a burst alive,
+/// each with allocator pages of its own.
+const BLOCKING_THREAD_PATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Server {
     pub kafka: Vec<SocketAddr>,
@@ -177,6 +180,7 @@ fn runtime(name: &str, threads: usize, prepare: fn()) -> Result<Runtime> {
         .on_thread_start(prepare)
         .worker_threads(threads)
         .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .thread_keep_alive(BLOCKING_THREAD_PATIENCE)
         .enable_all();
     builder.build().context("cannot start the broker's threads")
 }

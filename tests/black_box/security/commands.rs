@@ -90,8 +90,11 @@ fn a_list_of_acls_has_those_that_cover_a_name() {
 fn a_mistake_is_named() {
     let (broker, _) = secured(&[]);
     fs::write(broker.path("two"), "a\nb\n").unwrap();
+    fs::write(broker.path("one"), "a\n").unwrap();
     ask(&broker, "admin", "account set acme --user alice");
     let cases = [
+        ("user set a:b --password-file one", 2, "have a colon"),
+        ("user set * --password-file one", 2, "means everyone"),
         ("user set bob --password-file two", 2, "exactly one line"),
         ("user set bob", 2, "A password has 1 to 1024 bytes"),
         ("user delete bob --yes", 1, "there is no user"),
@@ -114,4 +117,15 @@ fn a_mistake_is_named() {
     let open = Broker::start(&[]);
     let exit = process::run(process::tierlog().args(["acl", "list", "--url", open.http_address()]));
     assert!(exit.stderr.contains("authorizer.class.name"), "{exit:?}");
+}
+
+#[test]
+fn a_broker_that_nobody_could_log_in_to_says_so() {
+    let mut broker = Broker::unstarted(&[
+        ("listener.security.protocol.map", "PLAINTEXT:SASL_PLAINTEXT"),
+        ("sasl.enabled.mechanisms", "SCRAM-SHA-256"),
+    ]);
+    broker.boot();
+    assert!(broker.log().contains("nobody can log in"), "{}", broker.log());
+    assert!(!secured(&[]).0.log().contains("nobody can log in"));
 }

@@ -144,3 +144,18 @@ def test_a_tail_that_fails_says_why(stage: Stage, tab: Tab, topic: str) -> None:
     stage.command("topic", "delete", topic, "--yes")
     expect(tab.main.get_by_role("status")).to_have_text("Ended")
     expect(tab.card("Live tail")).to_contain_text(topic)
+
+
+def test_the_latest_of_large_records_are_the_newest(stage: Stage, tab: Tab, topic: str) -> None:
+    stage.create(topic, 1)
+    for number in range(12):
+        stage.write(topic, f"v{number} {'x' * 900_000}")
+    tab.go(f"topics/{topic}")
+    expect(values(tab).first).to_contain_text("v11 x")
+
+
+def test_control_characters_show_as_bytes(stage: Stage, tab: Tab, topic: str) -> None:
+    stage.create(topic, 1)
+    stage.write(topic, "\0\0\0\1")
+    tab.go(f"topics/{topic}")
+    expect(values(tab)).to_have_text(["00 00 00 01"])

@@ -48,6 +48,7 @@ export function whatIfPage() {
       ? whenLoaded(
           fetched(apiUrl("cost/what-if", { topic, set, history, sheet, keys })),
           comparison,
+          "Simulating a month under both settings. Short segments make that take longer…",
         )
       : emptyState("Choose a topic and a setting", "Its own traffic is played under both."),
   ];

@@ -25,13 +25,11 @@ export function recordsTab(topic) {
   const each = Math.max(1, Math.min(PAGE_RECORDS, Math.floor(LATEST_IN_ALL / size)));
   const isLatest = !start && !after;
   const route = `${topicRoute(topic.topic)}/records`;
-  const query = isLatest
-    ? { partitions, from: -each, limit: each * size }
-    : { partitions, from: position(start), after, limit: PAGE_RECORDS };
-  const url = apiUrl(route, query);
+  const query = { partitions, from: position(start), after, limit: PAGE_RECORDS };
+  const url = apiUrl(route, isLatest ? { partitions, from: -each } : query);
   /** @type {import("../../shell/resource.js").Resource<Api.Page>} */
   const page = loaded(url, (signal) =>
-    isLatest ? latest(route, query, signal) : get(url, signal),
+    isLatest ? latest(route, partitions, size, each, signal) : get(url, signal),
   );
   const order = isLatest
     ? `Up to ${counted(each, "record")} from the end of each partition, newest first`
@@ -64,12 +62,23 @@ function position(start) {
 }
 
 /**
- * The broker fills a page oldest first and up to a size, so large records take several to reach
- * the end.
+ * Large records do not all fit, and then it is the newest that matter.
+ * @param {string} route @param {string} partitions @param {number} size @param {number} each
+ * @param {AbortSignal} signal @returns {Promise<Api.Page>}
+ */
+async function latest(route, partitions, size, each, signal) {
+  const page = await toTheEnd(route, { partitions, from: -each, limit: each * size }, signal);
+  if (!page.more || each === 1) return page;
+  const fewer = Math.min(each - 1, Math.floor(page.records.length / size));
+  return latest(route, partitions, size, Math.max(1, fewer), signal);
+}
+
+/**
+ * The broker fills a page oldest first and up to a size, so large records take several.
  * @param {string} route @param {Query & { limit: number }} query @param {AbortSignal} signal
  * @returns {Promise<Api.Page>}
  */
-async function latest(route, query, signal) {
+async function toTheEnd(route, query, signal) {
   /** @type {Api.Page[]} */
   const pages = [];
   let [after, limit, more] = ["", query.limit, true];

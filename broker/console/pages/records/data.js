@@ -10,15 +10,17 @@ const MAX_CHARACTERS = 200_000;
 const MAX_HEX_BYTES = 4096;
 const ROW_BYTES = 16;
 
-/** @param {Api.Data} data */
-export function preview(data) {
+/** @param {Api.Data} given */
+export function preview(given) {
+  const data = legible(given);
   if (!data) return absent(data);
   if (typeof data === "string") return code(data.slice(0, PREVIEW_CHARACTERS));
   return [badge("info", "binary"), code(hex(firstBytes(data.base64, 2 * ROW_BYTES)))];
 }
 
-/** @param {Api.Data} data */
-export function inFull(data) {
+/** @param {Api.Data} given */
+export function inFull(given) {
+  const data = legible(given);
   if (!data) return absent(data);
   if (typeof data === "string") {
     return data.length <= MAX_CHARACTERS && isJson(data) ? prettyJson(data) : text(data);
@@ -29,6 +31,13 @@ export function inFull(data) {
     h("div", {}, muted(label), h("pre", {}, hexDump(shown))),
     h("div", {}, muted("Base64"), text(data.base64)),
   );
+}
+
+/** Binary data, such as a small integer, may happen to be UTF-8. @param {Api.Data} data */
+function legible(data) {
+  if (typeof data !== "string" || !/[^\P{Cc}\t\r\n]/u.test(data)) return data;
+  const bytes = Array.from(new TextEncoder().encode(data), (byte) => String.fromCharCode(byte));
+  return { base64: btoa(bytes.join("")) };
 }
 
 /** @param {string | null} data */

@@ -46,7 +46,7 @@ export const topicBadges = (it) => [
 ];
 
 /** @param {Api.Topic} topic */
-export function retention({ retention_ms: ms, retention_bytes: size }) {
+export function retention({ retention_ms: ms, retention_bytes: size, compacted }) {
   const limits = [ms !== null && duration(ms), size !== null && bytes(size)];
-  return limits.filter(Boolean).join(" or ") || "No limit";
+  return limits.filter(Boolean).join(" or ") || (compacted ? "Last per key" : "No limit");
 }
