@@ -61,12 +61,12 @@ impl Strand {
                 aborting.insert(ProducerId(begun.producer_id.0));
             }
             let producer = batch.header.producer().filter(|_| batch.header.is_transactional());
+            let is_wanted = producer.is_none_or(|it| !aborting.contains(&it.id));
             if let Some(marker) = batch.marker() {
                 aborting.remove(&marker.producer);
-            } else if *room == 0 || strand.records.len() == limit {
-                break;
-            } else if producer.is_none_or(|it| !aborting.contains(&it.id))
-                && batch.find_map(|it| strand.take(it, limit, room))?.is_some()
+            } else if *room == 0
+                || strand.records.len() == limit
+                || (is_wanted && batch.find_map(|it| strand.take(it, limit, room))?.is_some())
             {
                 break;
             }
