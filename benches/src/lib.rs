@@ -1,5 +1,6 @@
 //! Tierlog's benchmarks. Every item is internal to the workspace.
 
+pub mod cluster;
 pub mod cost;
 pub mod ledger;
 pub mod report;

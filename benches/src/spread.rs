@@ -5,7 +5,7 @@ use std::fmt;
 pub struct Spread {
     least: f64,
     pub median: f64,
-    most: f64,
+    pub most: f64,
 }
 
 impl Spread {

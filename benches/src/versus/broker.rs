@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::slice;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -17,6 +18,14 @@ use super::gauge::Gauge;
 use super::programs;
 use super::wait::{wait_for, watch_for};
 
+/// What a trial loads: one broker, or a cluster.
+pub trait Rig {
+    fn gauge(&self) -> Gauge;
+
+    /// Waits until it is idle and the disk has taken every dirty page.
+    fn settle(&self) -> Result<()>;
+}
+
 /// Killed, and its data removed, when dropped.
 pub struct Broker {
     pub contender: Contender,
@@ -26,6 +35,7 @@ pub struct Broker {
     pub bucket: Option<Bucket>,
     command: Command,
     child: Child,
+    spawned: Instant,
     log: PathBuf,
     data: TempDir,
 }
@@ -33,27 +43,43 @@ pub struct Broker {
 impl Broker {
     /// On a new directory. The broker's log is left in `folder`; its data is not.
     pub fn start(contender: Contender, folder: &Path, settings: &[&str]) -> Result<Self> {
+        let [addresses] = Addresses::free()?;
+        let mut broker = Self::spawn(contender, folder, addresses, settings, &[])?;
+        broker.await_ready().map(|()| broker)
+    }
+
+    /// As [`Self::start`], without the wait, and with more `arguments` for its program.
+    pub fn spawn(
+        contender: Contender,
+        folder: &Path,
+        addresses: Addresses,
+        settings: &[&str],
+        arguments: &[&str],
+    ) -> Result<Self> {
         fs::create_dir_all(folder)?;
-        let (data, addresses) = (TempDir::with_prefix_in("data-", folder)?, Addresses::free()?);
+        let data = TempDir::with_prefix_in("data-", folder)?;
         let log = folder.join(format!("{contender:?}.log").to_lowercase());
         let mut command = contender.command(data.path(), addresses, settings)?;
+        command.args(arguments);
         let bucket = (contender == Contender::Minio).then(bucket_aside).transpose()?;
         if let Some(bucket) = &bucket {
             command.args(["--bucket", &bucket.url()]).envs(bucket.direct_env());
         }
         let output = File::create(&log)?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        let (began, start_up) = (Instant::now(), Duration::ZERO);
+        let (spawned, start_up) = (Instant::now(), Duration::ZERO);
         let child = command.spawn().with_context(|| format!("cannot run {command:?}"))?;
-
-        let mut broker = Self { contender, addresses, start_up, bucket, command, child, log, data };
-        broker
-            .await_ready(began)
-            .with_context(|| format!("{contender} did not start; see {}", broker.log.display()))?;
-        Ok(broker)
+        Ok(Self { contender, addresses, start_up, bucket, command, child, spawned, log, data })
     }
 
-    fn await_ready(&mut self, mut began: Instant) -> Result<()> {
+    pub fn await_ready(&mut self) -> Result<()> {
+        self.watch_start().with_context(|| {
+            format!("{} did not start; see {}", self.contender, self.log.display())
+        })
+    }
+
+    fn watch_start(&mut self) -> Result<()> {
+        let mut began = self.spawned;
         if self.contender.is_kafka() {
             // The script formats the directory first, which is left off the clock.
             let path = format!("/proc/{}/cmdline", self.child.id());
@@ -72,10 +98,15 @@ impl Broker {
 
     /// Ends it with `kill -9` and starts it again. Returns the moment of that, without waiting.
     pub fn crash(&mut self) -> Result<Instant> {
-        self.child.kill().and_then(|()| self.child.wait())?;
+        self.kill()?;
         let began = Instant::now();
         self.child = self.command.spawn()?;
         Ok(began)
+    }
+
+    /// Returns once `kill -9` has ended it.
+    pub fn kill(&mut self) -> Result<()> {
+        Ok(self.child.kill().and_then(|()| self.child.wait()).map(drop)?)
     }
 
     pub fn require_running(&mut self) -> Result<()> {
@@ -85,10 +116,6 @@ impl Broker {
         }
     }
 
-    pub fn gauge(&self) -> Gauge {
-        Gauge::new(self.child.id())
-    }
-
     pub fn create(&self, partitions: i32, settings: &[(&str, &str)]) -> Result<Topic> {
         let settings = settings.iter().map(|&(key, value)| (key.into(), value.into())).collect();
         Topic::create_as(self.addresses.kafka, &Topic::fresh_name(), partitions, &settings)
@@ -96,18 +123,7 @@ impl Broker {
 
     /// Returns when the topic has left the disk.
     pub fn delete(&self, topic: Topic) -> Result<()> {
-        // Kafka names a partition's folder after its topic, and Tierlog after the topic's id.
-        let name = topic.name().to_string();
-        let id = Client::connect(&self.addresses.kafka.to_string()).find_topic(&name).printed_id();
-        topic.delete()?;
-        let is_its = |folder: fs::DirEntry| {
-            folder
-                .file_name()
-                .to_str()
-                .is_some_and(|it| it.starts_with(&name) || it.starts_with(&id))
-        };
-        let logs = self.data.path().join("logs");
-        wait_for("the topic's files to go", || Ok(!fs::read_dir(&logs)?.flatten().any(is_its)))?;
+        delete_from(slice::from_ref(self), topic)?;
         self.settle()
     }
 
@@ -123,18 +139,39 @@ impl Broker {
         self.delete(topic).map(|()| outcome)
     }
 
-    /// Waits until the broker and its bucket are idle and the disk has taken every dirty page.
-    pub fn settle(&self) -> Result<()> {
+    pub fn bucket_gauge(&self) -> Option<Gauge> {
+        self.bucket.as_ref().map(|bucket| Gauge::new(bucket.server_pid()))
+    }
+}
+
+impl Rig for Broker {
+    fn gauge(&self) -> Gauge {
+        Gauge::new(self.child.id())
+    }
+
+    fn settle(&self) -> Result<()> {
         for gauge in [self.gauge()].into_iter().chain(self.bucket_gauge()) {
             wait_for("the broker to fall idle", || gauge.is_idle())?;
         }
         rustix::fs::sync();
         Ok(())
     }
+}
 
-    pub fn bucket_gauge(&self) -> Option<Gauge> {
-        self.bucket.as_ref().map(|bucket| Gauge::new(bucket.server_pid()))
-    }
+/// Deletes a topic, and returns when it has left the disks of all the cluster's `brokers`.
+pub fn delete_from(brokers: &[Broker], topic: Topic) -> Result<()> {
+    // Kafka names a partition's folder after its topic, and Tierlog after the topic's id.
+    let name = topic.name().to_string();
+    let id =
+        Client::connect(&brokers[0].addresses.kafka.to_string()).find_topic(&name).printed_id();
+    topic.delete()?;
+    let is_its = |folder: fs::DirEntry| {
+        folder.file_name().to_str().is_some_and(|it| it.starts_with(&name) || it.starts_with(&id))
+    };
+    brokers.iter().try_for_each(|broker| {
+        let logs = broker.data.path().join("logs");
+        wait_for("the topic's files to go", || Ok(!fs::read_dir(&logs)?.flatten().any(is_its)))
+    })
 }
 
 /// A real store is on other machines. This one at least stays off the broker's disk, and takes only
@@ -171,7 +208,7 @@ impl Addresses {
 
 impl Drop for Broker {
     fn drop(&mut self) {
-        if let Err(error) = self.child.kill().and_then(|()| self.child.wait()) {
+        if let Err(error) = self.kill() {
             eprintln!("cannot stop {}: {error}", self.contender);
         }
     }

@@ -49,11 +49,11 @@ pub enum Kind {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Shape {
     pub partitions: i32,
-    value_bytes: usize,
-    records_per_batch: u32,
-    codec: Codec,
+    pub value_bytes: usize,
+    pub records_per_batch: u32,
+    pub codec: Codec,
     pub connections: usize,
-    in_flight: usize,
+    pub in_flight: usize,
 }
 
 /// Five requests in flight is the default of Kafka's producer.

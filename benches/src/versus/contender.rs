@@ -1,10 +1,10 @@
 //! The brokers that are compared, and the command that starts each.
 
-use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
+use std::{fmt, iter};
 
 use anyhow::{Context, Result, bail};
 
@@ -104,11 +104,13 @@ impl fmt::Display for Contender {
 }
 
 impl Addresses {
-    pub fn free() -> Result<Self> {
-        let ports = (fastrand::u16(PORTS)..PORTS.end).chain(PORTS);
+    /// No port is in two of them.
+    pub fn free<const N: usize>() -> Result<[Self; N]> {
+        let first = fastrand::u16(PORTS);
+        let ports = (first..PORTS.end).chain(PORTS.start..first);
         let addresses = ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
         let mut free = addresses.filter(|address| TcpListener::bind(address).is_ok());
-        let (kafka, other) = free.next().zip(free.next()).context("no free port on loopback")?;
-        Ok(Self { kafka, other })
+        let pairs = iter::from_fn(|| Some(Self { kafka: free.next()?, other: free.next()? }));
+        Vec::from_iter(pairs.take(N)).try_into().ok().context("no free port on loopback")
     }
 }

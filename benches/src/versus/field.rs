@@ -2,24 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use bytesize::ByteSize;
 use tierlog_load::Topic;
 
-use super::broker::Broker;
+use super::broker::{Broker, Rig};
 use super::catalogue::{Kind, Suite, Workload};
 use super::contender::Contender;
 use super::results::{Better, Figure, Results};
+use super::rounds::{self, Arena, Rounds};
 use super::{Options, bare, trial};
-use crate::spread::rounded;
-
-/// A JVM that has just started gets this many times the warm-ups.
-const NEW_JVM_FACTOR: u32 = 4;
-/// A warm-up that beats all before it by this factor is not the last.
-const STILL_WARMING: f64 = 1.1;
 
 pub struct Field<'a> {
     options: &'a Options,
@@ -37,10 +31,7 @@ impl<'a> Field<'a> {
 
     /// `save` gets the results after each workload, so that a run that is cut short leaves them.
     pub fn play(&mut self, suite: Suite, save: impl Fn(&Results) -> Result<()>) -> Result<Results> {
-        let (rounds, limit) = (self.options.rounds, self.options.limit());
-        let (duration, bytes) = (limit.duration, ByteSize::b(limit.bytes));
-        let conditions =
-            format!("Rounds: {rounds}, with `--duration {duration:?} --bytes '{bytes}'`.");
+        let conditions = rounds::conditions(self.options.rounds, self.options.limit());
         let mut results = Results::new(suite, conditions);
         if suite == Suite::Tiering {
             self.brokers.clear();
@@ -63,71 +54,27 @@ impl<'a> Field<'a> {
         if matches!(workload.kind, Kind::Idle { .. }) {
             self.brokers.clear();
         }
-        eprintln!("{}", workload.title);
-        let contenders = self.options.contenders(workload);
-        for &kafka in contenders.iter().filter(|it| it.is_kafka()) {
-            self.warm_up(workload, kafka, results);
-        }
-        for round in 1..=self.options.rounds {
-            // Each takes a turn at going first.
-            for &contender in
-                contenders.iter().cycle().skip(round as usize - 1).take(contenders.len())
-            {
-                for figure in self.attempt(workload, contender, Some(round), results) {
-                    results.add(workload.title, contender, figure);
-                }
-            }
-        }
+        let rounds = Rounds {
+            title: workload.title,
+            contenders: &self.options.contenders(workload),
+            measured: self.options.rounds,
+            warm_ups: if matches!(workload.kind, Kind::Start) { 0 } else { self.options.warm_ups },
+        };
+        rounds.play(self, workload, results);
         // Ending a broker is quicker than having it delete so many partitions.
         self.brokers.retain(|_, (_, kept)| kept.is_none());
     }
+}
 
-    /// Goes on past the least number of trials while the first figure still improves.
-    fn warm_up(&mut self, workload: &Workload, kafka: Contender, results: &mut Results) {
-        let (asked, is_new) = (self.options.warm_ups, !self.brokers.contains_key(&kafka));
-        let least = match workload.kind {
-            Kind::Start => 0,
-            _ if is_new => asked * NEW_JVM_FACTOR,
-            _ => asked,
-        };
-        let mut best = 0.0;
-        for trial in 1..=least * 3 {
-            let figures = self.attempt(workload, kafka, None, results);
-            let Some(&Figure { value, better, .. }) = figures.first() else { return };
-            let score = if better == Better::Lower { value.recip() } else { value };
-            if trial >= least && score < best * STILL_WARMING {
-                return;
-            }
-            best = score.max(best);
-        }
+impl Arena for Field<'_> {
+    type Workload = Workload;
+
+    fn is_warm(&self, contender: Contender) -> bool {
+        self.brokers.contains_key(&contender)
     }
 
-    /// No figures if the contender fails at this workload, now or in an earlier trial.
-    fn attempt(
-        &mut self,
-        workload: &Workload,
-        contender: Contender,
-        round: Option<u32>,
-        results: &mut Results,
-    ) -> Vec<Figure> {
-        if results.has_failed(workload.title, contender) {
-            return vec![];
-        }
-        let turn = round.map_or("warm-up".into(), |round| format!("round {round}"));
-        match guarded(|| self.trial(workload, contender, round)) {
-            Ok(figures) => {
-                let show = |it: &Figure| format!("{} {}", rounded(it.value), it.measure);
-                let shown: Vec<_> = figures.iter().map(show).collect();
-                eprintln!("  {turn}, {contender}: {}", shown.join("; "));
-                figures
-            }
-            Err(error) => {
-                eprintln!("  {turn}, {contender} FAILED: {error:#}");
-                results.fail(workload.title, contender, format!("{error:#}"));
-                self.brokers.remove(&contender);
-                vec![]
-            }
-        }
+    fn discard(&mut self, contender: Contender) {
+        self.brokers.remove(&contender);
     }
 
     fn trial(
@@ -160,14 +107,5 @@ impl<'a> Field<'a> {
         let known = self.peaks.entry((contender, round)).or_default();
         *known = peak.max(*known);
         Ok(figures)
-    }
-}
-
-/// The tests' helpers panic at what they do not expect, and JSON has no place for a NaN.
-fn guarded(trial: impl FnOnce() -> Result<Vec<Figure>>) -> Result<Vec<Figure>> {
-    let figures = catch_unwind(AssertUnwindSafe(trial)).map_err(|_| anyhow!("it panicked"))??;
-    match figures.iter().find(|figure| !figure.value.is_finite()) {
-        Some(figure) => Err(anyhow!("{} is {}", figure.measure, figure.value)),
-        None => Ok(figures),
     }
 }

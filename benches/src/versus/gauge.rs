@@ -1,4 +1,4 @@
-//! A process's CPU time and memory, from Linux's `/proc`.
+//! The CPU time and memory of processes, from Linux's `/proc`.
 
 use std::fs;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -28,13 +28,20 @@ pub fn warm_memory() -> Result<Vec<MmapMut>> {
     pairs.collect::<Result<(Vec<_>, Vec<_>)>>().map(|(_freed, kept)| kept)
 }
 
+/// Of one process, or of several added up.
 pub struct Gauge {
-    pid: u32,
+    pids: Vec<u32>,
+}
+
+impl FromIterator<Self> for Gauge {
+    fn from_iter<I: IntoIterator<Item = Self>>(gauges: I) -> Self {
+        Self { pids: gauges.into_iter().flat_map(|gauge| gauge.pids).collect() }
+    }
 }
 
 impl Gauge {
     pub fn new(pid: u32) -> Self {
-        Self { pid }
+        Self { pids: vec![pid] }
     }
 
     /// The user and system time that all the process's threads took during `work`. Write-back by
@@ -43,6 +50,15 @@ impl Gauge {
         let before = self.cpu_time_so_far()?;
         let outcome = work()?;
         Ok((outcome, self.cpu_time_so_far()? - before))
+    }
+
+    /// The share of a JVM's CPU time during `work` that went to its just-in-time compilers.
+    pub fn compiling_share<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+        let of = |&pid| tierlog_load::named_threads_time(pid, "CompilerThre");
+        let compiling = || self.pids.iter().map(of).sum::<Result<Duration>>();
+        let before = compiling()?;
+        let (outcome, all) = self.cpu_time(work)?;
+        Ok((outcome, compiling()?.saturating_sub(before).div_duration_f64(all)))
     }
 
     pub fn is_idle(&self) -> Result<bool> {
@@ -78,7 +94,7 @@ impl Gauge {
     }
 
     pub fn cpu_time_so_far(&self) -> Result<Duration> {
-        tierlog_load::process_time(self.pid)
+        self.pids.iter().copied().map(tierlog_load::process_time).sum()
     }
 
     fn anonymous_memory(&self) -> Result<ByteSize> {
@@ -86,8 +102,11 @@ impl Gauge {
     }
 
     fn memory(&self, label: &str) -> Result<ByteSize> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid))?;
-        kib(&status, label).map(ByteSize::kib).with_context(|| format!("cannot find {label}"))
+        let of = |pid| {
+            let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+            kib(&status, label).with_context(|| format!("cannot find {label}"))
+        };
+        self.pids.iter().map(of).sum::<Result<_>>().map(ByteSize::kib)
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tierlog_load::{self as load, Batch, Limit, Topic};
 
-use super::broker::Broker;
+use super::broker::{Broker, Rig};
 use super::results::Better::Lower;
 use super::results::Figure;
 use super::wait::watch_for;

@@ -5,7 +5,7 @@ use bytesize::ByteSize;
 use tierlog_load::Limit;
 use tierlog_tests::process::Process;
 
-use super::broker::Broker;
+use super::broker::{Broker, Rig};
 use super::catalogue::BATCHED;
 use super::programs::kafka_tool;
 use super::results::Better::{Higher, Lower};

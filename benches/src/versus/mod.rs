@@ -4,22 +4,23 @@
 //! load at a time, and each trial starts with no dirty pages and an idle broker.
 
 mod bare;
-mod broker;
-mod catalogue;
+pub(crate) mod broker;
+pub(crate) mod catalogue;
 mod chart;
-mod contender;
+pub(crate) mod contender;
 mod docs;
 mod field;
 pub(crate) mod gauge;
 mod idle;
 mod java;
-mod options;
-mod programs;
-mod results;
-mod tables;
+pub(crate) mod options;
+pub(crate) mod programs;
+pub(crate) mod results;
+pub(crate) mod rounds;
+pub(crate) mod tables;
 mod tiered;
-mod trial;
-mod wait;
+pub(crate) mod trial;
+pub(crate) mod wait;
 
 use std::fs;
 use std::path::Path;
@@ -43,8 +44,7 @@ pub fn compare(options: &Options, scratch: &Path) -> Result<()> {
             .with_context(|| format!("cannot create {}", folder.display()))?;
     }
     let path = |suite: Suite, ending| kept.join(suite.name()).with_extension(ending);
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    raise_file_limit()?;
 
     let _warm = (!options.render).then(gauge::warm_memory).transpose()?;
     let (mut field, mut failures, mut rows) = (Field::new(options, folder), 0, 0);
@@ -76,4 +76,10 @@ pub fn compare(options: &Options, scratch: &Path) -> Result<()> {
         "the chosen suites, workloads and contenders have no trial"
     );
     Ok(())
+}
+
+/// The brokers inherit it.
+pub(crate) fn raise_file_limit() -> Result<()> {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    Ok(setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?)
 }

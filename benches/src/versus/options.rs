@@ -42,7 +42,7 @@ pub struct Options {
     duration: Duration,
 
     /// The most that one trial writes, from 16MiB to 16GiB
-    #[arg(long, default_value = "2GiB", value_parser = bytes)]
+    #[arg(long, default_value = "2GiB", value_parser = bytes::<16>)]
     bytes: u64,
 
     /// A folder on the disk to measure [default: under Cargo's target folder]
@@ -86,18 +86,19 @@ impl Options {
     }
 }
 
-fn is_chosen<T: PartialEq>(chosen: &[T], item: &T) -> bool {
+pub fn is_chosen<T: PartialEq>(chosen: &[T], item: &T) -> bool {
     chosen.is_empty() || chosen.contains(item)
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let fits = (Duration::from_millis(100)..=Duration::from_secs(30)).contains(&duration);
     fits.then_some(duration).ok_or("it must be from 100ms to 30s".into())
 }
 
-fn bytes(text: &str) -> Result<u64, String> {
+/// A size from 16 MiB to `MOST_GIB`.
+pub fn bytes<const MOST_GIB: u64>(text: &str) -> Result<u64, String> {
     let size = text.parse::<ByteSize>()?;
-    let fits = (ByteSize::mib(16)..=ByteSize::gib(16)).contains(&size);
-    fits.then_some(size.as_u64()).ok_or("it must be from 16MiB to 16GiB".into())
+    let fits = (ByteSize::mib(16)..=ByteSize::gib(MOST_GIB)).contains(&size);
+    fits.then_some(size.as_u64()).ok_or(format!("it must be from 16MiB to {MOST_GIB}GiB"))
 }

@@ -48,10 +48,17 @@ pub fn kafka_tool(class: &str) -> Result<Command> {
 
 fn kafka_jars() -> Result<PathBuf> {
     static FOUND: OnceLock<PathBuf> = OnceLock::new();
-    once(&FOUND, || {
-        let printed = stdout_of(Command::new(tool("install")).arg("kafka"))?;
-        Ok(String::from_utf8(printed)?.trim_end().into())
-    })
+    once(&FOUND, || install("kafka"))
+}
+
+pub fn etcd() -> Result<PathBuf> {
+    static FOUND: OnceLock<PathBuf> = OnceLock::new();
+    once(&FOUND, || install("etcd-3.4"))
+}
+
+fn install(name: &str) -> Result<PathBuf> {
+    let printed = stdout_of(Command::new(tool("install")).arg(name))?;
+    Ok(String::from_utf8(printed)?.trim_end().into())
 }
 
 fn tool(name: &str) -> PathBuf {

@@ -32,8 +32,8 @@ pub struct Figure {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Results {
-    pub suite: Suite,
+pub struct Results<S = Suite> {
+    pub suite: S,
     /// The rounds and the limits of a trial, in words.
     pub conditions: String,
     /// In the order first seen.
@@ -63,8 +63,8 @@ impl Better {
     }
 }
 
-impl Results {
-    pub fn new(suite: Suite, conditions: String) -> Self {
+impl<S> Results<S> {
+    pub fn new(suite: S, conditions: String) -> Self {
         Self { suite, conditions, rows: vec![], failures: vec![] }
     }
 
@@ -91,7 +91,9 @@ impl Results {
     pub fn has_failed(&self, workload: &str, contender: Contender) -> bool {
         self.failures.iter().any(|it| it.workload == workload && it.contender == contender)
     }
+}
 
+impl Results {
     pub fn save(&self, path: &Path) -> Result<()> {
         fs::write(path, serde_json::to_vec_pretty(self)?)
             .with_context(|| format!("cannot write {}", path.display()))

@@ -7,46 +7,67 @@ use super::contender::Contender::{self, *};
 use super::results::{Better, Results, Row};
 use crate::spread::rounded;
 
-struct Table {
-    heading: &'static str,
+#[derive(Clone, Copy)]
+pub struct Table {
+    pub heading: &'static str,
     /// The first is what the others are compared with, if `compares`.
-    columns: &'static [Contender],
-    compares: bool,
-    note: &'static str,
+    pub columns: &'static [Contender],
+    pub compares: bool,
+    pub note: &'static str,
 }
 
-fn tables(suite: Suite) -> Vec<Table> {
-    let table = |heading, columns, note| Table { heading, columns, compares: true, note };
-    let (all, flushing) = (&[Kafka, Caching, Durable, Bare][..], &[KafkaFlush, Durable][..]);
-    let same = "Both brokers sync a batch before they acknowledge it.";
-    match suite {
-        Suite::Headline => vec![
-            table("Beside Kafka", all, "Tiering is off and metering is on."),
-            table("Beside a Kafka that syncs", flushing, same),
-        ],
-        Suite::More => {
-            vec![table("More workloads", all, "CPU per GiB counts compressed batches as stored.")]
-        }
-        Suite::Java => vec![table(
-            "With Kafka's own tools",
-            all,
-            "The Java client takes much of the machine, which narrows the differences.",
-        )],
-        Suite::Tiering => vec![table(
-            "With tiering on",
-            &[Durable, Minio, Folder],
-            "The first column has tiering off. MinIO has its data in memory and the lowest priority, and the folder shares the broker's disk.",
-        )],
-        Suite::Idle => {
-            let note = "Every partition holds data.";
-            vec![Table { compares: false, ..table("At rest, and after a crash", &[Folder], note) }]
+/// Workloads whose figures are shown together.
+pub trait Tabled {
+    fn tables(&self) -> Vec<Table>;
+}
+
+impl Tabled for Table {
+    fn tables(&self) -> Vec<Table> {
+        vec![*self]
+    }
+}
+
+impl Tabled for Suite {
+    fn tables(&self) -> Vec<Table> {
+        let table = |heading, columns, note| Table { heading, columns, compares: true, note };
+        let (all, flushing) = (&[Kafka, Caching, Durable, Bare][..], &[KafkaFlush, Durable][..]);
+        let same = "Both brokers sync a batch before they acknowledge it.";
+        match self {
+            Suite::Headline => vec![
+                table("Beside Kafka", all, "Tiering is off and metering is on."),
+                table("Beside a Kafka that syncs", flushing, same),
+            ],
+            Suite::More => {
+                vec![table(
+                    "More workloads",
+                    all,
+                    "CPU per GiB counts compressed batches as stored.",
+                )]
+            }
+            Suite::Java => vec![table(
+                "With Kafka's own tools",
+                all,
+                "The Java client takes much of the machine, which narrows the differences.",
+            )],
+            Suite::Tiering => vec![table(
+                "With tiering on",
+                &[Durable, Minio, Folder],
+                "The first column has tiering off. MinIO has its data in memory and the lowest priority, and the folder shares the broker's disk.",
+            )],
+            Suite::Idle => {
+                let note = "Every partition holds data.";
+                vec![Table {
+                    compares: false,
+                    ..table("At rest, and after a crash", &[Folder], note)
+                }]
+            }
         }
     }
 }
 
-impl fmt::Display for Results {
+impl<S: Tabled> fmt::Display for Results<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for table in tables(self.suite) {
+        for table in self.suite.tables() {
             self.write(f, &table)?;
         }
         for it in &self.failures {
@@ -57,7 +78,7 @@ impl fmt::Display for Results {
     }
 }
 
-impl Results {
+impl<S> Results<S> {
     fn write(&self, f: &mut fmt::Formatter<'_>, table: &Table) -> fmt::Result {
         let has = |row: &Row, contender| {
             row.values.contains_key(&contender) || self.has_failed(&row.workload, contender)

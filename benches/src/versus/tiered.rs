@@ -10,7 +10,7 @@ use tierlog_tests::client::Client;
 use tierlog_tests::tiering::local_start;
 use tierlog_tests::time::now_ms;
 
-use super::broker::Broker;
+use super::broker::{Broker, Rig};
 use super::catalogue::BATCHED;
 use super::contender::Contender;
 use super::results::Better::{Aside, Lower, Neither};

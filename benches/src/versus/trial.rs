@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use tierlog_load::{self as load, Batch, Consumers, Limit, Load, Moved, Pace, Producers, Topic};
 
-use super::broker::Broker;
+use super::broker::{Broker, Rig};
 use super::catalogue::{BATCHED, Kind, Shape};
 use super::results::Better::{Aside, Higher, Lower, Neither};
 use super::results::Figure;
@@ -76,7 +76,12 @@ fn keep<'a>(broker: &Broker, kept: &'a mut Option<Topic>, partitions: i32) -> Re
     Ok(kept.insert(topic))
 }
 
-fn produce(broker: &Broker, topic: &Topic, shape: Shape, limit: Limit) -> Result<Vec<Figure>> {
+pub fn produce(
+    broker: &impl Rig,
+    topic: &Topic,
+    shape: Shape,
+    limit: Limit,
+) -> Result<Vec<Figure>> {
     let batch = shape.batch()?;
     // A partition's first write may have files to create, which is not the subject here.
     if topic.length()? == 0 {
@@ -85,7 +90,7 @@ fn produce(broker: &Broker, topic: &Topic, shape: Shape, limit: Limit) -> Result
     Ok(measure(broker, load::produce(topic, &batch, shape.producers(), limit)?)?.by_record())
 }
 
-fn steady(broker: &Broker, topic: &Topic, records: u32, pace: Pace) -> Result<Vec<Figure>> {
+pub fn steady(broker: &impl Rig, topic: &Topic, records: u32, pace: Pace) -> Result<Vec<Figure>> {
     let batch = Batch::new(records, 1024)?;
     load::fill(topic, &batch, 0)?;
     broker.settle()?;
@@ -108,7 +113,7 @@ pub struct Measured {
     pub client: Duration,
 }
 
-pub fn measure(broker: &Broker, mut load: impl Load) -> Result<Measured> {
+pub fn measure(broker: &impl Rig, mut load: impl Load) -> Result<Measured> {
     broker.settle()?;
     let before = load::thread_time();
     let (moved, cpu) = broker.gauge().cpu_time(|| load.run())?;

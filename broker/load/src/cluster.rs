@@ -5,10 +5,12 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use anyhow::{Context, Result};
 use kafka_protocol::ResponseError::LeaderNotAvailable;
+use kafka_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
 use kafka_protocol::messages::{
-    ApiVersionsRequest, BrokerId, FindCoordinatorRequest, MetadataRequest, MetadataResponse,
-    TopicName,
+    ApiVersionsRequest, BrokerId, DescribeQuorumRequest, FindCoordinatorRequest, MetadataRequest,
+    MetadataResponse, TopicName,
 };
 use kafka_protocol::protocol::StrBytes;
 
@@ -20,6 +22,15 @@ use super::fleet::Fleet;
 pub struct Route {
     pub broker: SocketAddr,
     pub partitions: Vec<i32>,
+}
+
+/// Where a partition is, by one broker's account.
+#[derive(Clone, Copy, Debug)]
+pub struct Placement {
+    pub partition: i32,
+    /// `None` if it has none, or one that cannot be found.
+    pub leader: Option<SocketAddr>,
+    pub in_sync_replicas: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +73,21 @@ impl Guide {
             Ok(Route { broker: self.broker(&metadata, leader)?, partitions })
         };
         led.into_iter().map(route).collect()
+    }
+
+    /// Unlike [`Self::leaders`], it also succeeds while some partitions are without a leader.
+    pub fn placements(&mut self, topic: TopicName) -> Result<Vec<Placement>> {
+        let metadata = self.metadata(Some(topic))?;
+        let find = |it: &MetadataResponseBroker| (it.node_id, self.resolve(&it.host, it.port).ok());
+        let brokers = BTreeMap::from_iter(metadata.brokers.iter().map(find));
+        let topic = metadata.topics.first().context("the answer left the topic out")?;
+        check(topic.error_code)?;
+        let placements = topic.partitions.iter().map(|it| Placement {
+            partition: it.partition_index,
+            leader: brokers.get(&it.leader_id).copied().flatten(),
+            in_sync_replicas: it.isr_nodes.len(),
+        });
+        Ok(placements.collect())
     }
 
     pub fn coordinator(&mut self, kind: Coordinator, key: &StrBytes) -> Result<SocketAddr> {
@@ -110,7 +136,28 @@ pub fn locate(name: impl ToSocketAddrs) -> Result<SocketAddr> {
 
 /// Succeeds if the broker answers Metadata, and names a controller that can be reached.
 pub fn ping(broker: SocketAddr) -> Result<()> {
-    Guide::new(broker)?.controller().map(drop)
+    controller(broker).map(drop)
+}
+
+/// The broker that Metadata names as the controller. Kafka names one at random.
+pub fn controller(bootstrap: SocketAddr) -> Result<SocketAddr> {
+    Guide::new(bootstrap)?.controller()
+}
+
+/// The broker that is also Kafka's active controller, in a cluster of combined nodes.
+pub fn quorum_leader(bootstrap: SocketAddr) -> Result<SocketAddr> {
+    let log = TopicData::default()
+        .with_topic_name(TopicName("__cluster_metadata".into()))
+        .with_partitions(vec![PartitionData::default()]);
+    let mut guide = Guide::new(bootstrap)?;
+    let response =
+        guide.connection.call(&DescribeQuorumRequest::default().with_topics(vec![log]))?;
+    check(response.error_code)?;
+    let quorum = response.topics.first().and_then(|topic| topic.partitions.first());
+    let quorum = quorum.context("the answer left the quorum out")?;
+    check(quorum.error_code)?;
+    let metadata = guide.metadata(None)?;
+    guide.broker(&metadata, quorum.leader_id)
 }
 
 /// Connections on which the brokers have already answered once.

@@ -50,7 +50,8 @@ calls! {
     api::AlterConfigsRequest = 2,
     api::CreateTopicsRequest = 7,
     api::CreatePartitionsRequest = 3,
-    api::DeleteTopicsRequest = 5
+    api::DeleteTopicsRequest = 5,
+    api::DescribeQuorumRequest = 0
 }
 
 /// An encoded request that can be sent any number of times. Clones share its bytes.

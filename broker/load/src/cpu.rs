@@ -11,7 +11,18 @@ use rustix::time::{ClockId, clock_gettime};
 pub fn process_time(pid: u32) -> Result<Duration> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat"));
     let stat = stat.with_context(|| format!("cannot find process {pid} on this machine"))?;
-    let ticks = ticks(&stat).context("cannot find the CPU time")?;
+    time_in(&stat)
+}
+
+/// What the living threads of a process have taken whose names contain `name`.
+pub fn named_threads_time(pid: u32, name: &str) -> Result<Duration> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task"))?.flatten();
+    let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("stat")).ok());
+    stats.filter(|stat| stat.contains(name)).map(|stat| time_in(&stat)).sum()
+}
+
+fn time_in(stat: &str) -> Result<Duration> {
+    let ticks = ticks(stat).context("cannot find the CPU time")?;
     Ok(Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second().try_into()?)
 }
 

@@ -23,6 +23,7 @@ mod mould;
 mod produce;
 mod reader;
 mod scan;
+mod sweep;
 mod topic;
 mod transact;
 
@@ -32,15 +33,16 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 pub use batch::{Batch, Codec};
-pub use cluster::{locate, ping};
+pub use cluster::{Placement, controller, locate, ping, quorum_leader};
 pub use commit::commit;
 pub use consume::{Consumers, consume};
-pub use cpu::{process_time, thread_time};
+pub use cpu::{named_threads_time, process_time, thread_time};
 pub use fleet::interrupt;
 pub use latency::{Latencies, Pace, Samples, measure_latency};
 pub use mould::Mould;
 pub use produce::{Answers, Limit, Producers, Sender, fill, produce, producer};
 pub use reader::{Reader, Stretch};
+pub use sweep::{Accepted, sweep};
 pub use topic::Topic;
 pub use transact::{Dialect, transact};
 

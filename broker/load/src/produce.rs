@@ -87,7 +87,7 @@ impl<'a> Production<'a> {
         for Route { partitions, .. } in &routes {
             // Connections that have the same partition share its requests.
             if !built.contains_key(partitions) {
-                let parts = partitions.chunks((MAX_REQUEST_BYTES / batch.size()).max(1));
+                let parts = partitions.chunks(batches_per_request(batch));
                 let frame = |part: &[i32]| {
                     Ok((Frame::new(&request(topic, batch, part))?, part.len() as u64))
                 };
@@ -157,6 +157,10 @@ impl Answers {
         let mut partitions = response.responses.iter().flat_map(|topic| &topic.partition_responses);
         partitions.try_for_each(|it| check_told(it.error_code, it.error_message.as_ref()))
     }
+}
+
+pub(super) fn batches_per_request(batch: &Batch) -> usize {
+    (MAX_REQUEST_BYTES / batch.size()).max(1)
 }
 
 pub(super) fn request(topic: &Topic, batch: &Batch, partitions: &[i32]) -> ProduceRequest {

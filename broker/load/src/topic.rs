@@ -14,7 +14,7 @@ use kafka_protocol::messages::{
     DeleteTopicsRequest, ListOffsetsRequest, TopicName,
 };
 
-use super::cluster::{Guide, Route, deal};
+use super::cluster::{Guide, Placement, Route, deal};
 use super::connection::{Connection, TIMEOUT_MS, check, check_told, patiently, text};
 
 const LATEST: i64 = -1;
@@ -29,7 +29,7 @@ pub struct Topic {
     bootstrap: SocketAddr,
     name: TopicName,
     partitions: i32,
-    /// As they were when the topic was created. A run fails if they move.
+    /// As they were when the topic was created or grown. A run fails if they move.
     leaders: Vec<Route>,
 }
 
@@ -78,10 +78,17 @@ impl Topic {
             .topics
             .iter()
             .try_for_each(|it| check_told(it.error_code, it.error_message.as_ref()))?;
-        match topic.grow().and_then(|()| topic.await_leaders()) {
+        match topic.grow_from(PARTITIONS_AT_ONCE).and_then(|()| topic.await_leaders()) {
             Ok(()) => Ok(topic),
             Err(error) => topic.delete().and(Err(error)),
         }
+    }
+
+    /// Adds partitions up to this number, and returns once all answer.
+    pub fn grow_to(&mut self, partitions: i32) -> Result<()> {
+        let before = self.partitions;
+        self.partitions = partitions.max(before);
+        self.grow_from(before).and_then(|()| self.await_leaders())
     }
 
     /// Replaces all the topic's own settings.
@@ -131,6 +138,11 @@ impl Topic {
         deal(&self.leaders, connections)
     }
 
+    /// Where the partitions are now.
+    pub fn placements(&self) -> Result<Vec<Placement>> {
+        self.guide()?.placements(self.name())
+    }
+
     /// The end offset of each partition, in order.
     pub fn end_offsets(&self) -> Result<Vec<i64>> {
         self.offsets(LATEST)
@@ -169,8 +181,7 @@ impl Topic {
         ends.iter().map(|end| check(end.error_code).map(|()| end.offset)).collect()
     }
 
-    fn grow(&self) -> Result<()> {
-        let mut count = PARTITIONS_AT_ONCE;
+    fn grow_from(&self, mut count: i32) -> Result<()> {
         while count < self.partitions {
             count = self.partitions.min(count.saturating_add(PARTITIONS_AT_ONCE));
             let topic = CreatePartitionsTopic::default().with_name(self.name()).with_count(count);
