@@ -20,7 +20,7 @@ COPY --from=build /tierlog /usr/local/bin/
 # By number, or Kubernetes cannot tell that it is not root.
 USER 10001:10001
 VOLUME /var/lib/tierlog
-EXPOSE 9092 9644
+EXPOSE 9092 9644 9645
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5m \
     CMD ["curl", "--fail", "--silent", "--show-error", "--noproxy", "*", "http://127.0.0.1:9644/readyz"]
 ENTRYPOINT ["tierlog"]

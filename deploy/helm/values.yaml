@@ -5,11 +5,37 @@ image:
   tag: ""
   pullSecrets: []
 
-# 1, or 0 to stop the broker.
+# The number of brokers. More than 1 needs etcd.endpoints: see values.cluster.yaml.
 replicas: 1
 
+etcd:
+  # Such as [https://etcd:2379]. With any, the brokers form a cluster, and each one's node.id is
+  # its pod's ordinal. This cannot be turned on or off for a release that is installed.
+  endpoints: []
+  # The user to log in as, if any.
+  user: ""
+  # A Secret with the files below.
+  secret: ""
+  # Its key for that user's password.
+  passwordKey: password
+  # Its key for the authorities to trust, in PEM. The system's when empty.
+  truststoreKey: ""
+  # Its key for the private key and the certificate to show to etcd, in one PEM file.
+  keystoreKey: ""
+
+# These count only with etcd.endpoints.
+cluster:
+  # How long a broker serves before its pod is ready, and so before the next one may be stopped.
+  catchUpSeconds: 30
+  # Or OnDelete, to restart each pod yourself.
+  updateStrategy: RollingUpdate
+  # The node labels to spread pods over, and what to do with a pod that would make that uneven.
+  spread:
+    topology.kubernetes.io/zone: ScheduleAnyway
+    kubernetes.io/hostname: DoNotSchedule
+
 bucket:
-  # Such as s3://logs/prod. When empty, the bucket is a folder on the volume.
+  # Such as s3://logs/prod. When empty, the bucket is a folder on the volume, which a cluster cannot use.
   url: ""
   # A Secret whose keys become variables, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
   secret: ""
@@ -26,7 +52,7 @@ filesSecret: ""
 # Further variables, such as `AWS_REGION: eu-west-1`.
 env: {}
 
-# Whether an empty volume is filled from the bucket.
+# Whether an empty volume is filled from the bucket. It needs replicas: 1.
 restore: false
 
 volume:

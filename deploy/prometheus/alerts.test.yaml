@@ -110,3 +110,63 @@ tests:
         exp_samples:
           - {labels: '{alertname="TierlogPartitionsOffline"}', value: 1}
           - {labels: '{alertname="TierlogClockPaused"}', value: 1}
+
+  - name: a broker that restarts passes, and one that stays down is reported once
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_brokers_down{instance="a", pod="a"}', values: &away 0 1 1 0 0 1x20}
+      - {series: 'tierlog_brokers_down{instance="b", pod="b"}', values: *away}
+      - {series: 'tierlog_under_replicated_partitions{instance="a", pod="a"}', values: *away}
+      - {series: 'tierlog_under_replicated_partitions{instance="b", pod="b"}', values: *away}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m}
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="TierlogBrokersDown"}', value: 1}
+          - {labels: '{alertname="TierlogPartitionsUnderReplicated"}', value: 1}
+
+  - name: an election passes, and partitions that stay unusable are reported for each cluster
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_leaderless_partitions{namespace="x", instance="a"}', values: &stuck 0 4 0 4x5}
+      - {series: 'tierlog_leaderless_partitions{namespace="x", instance="b"}', values: *stuck}
+      - {series: 'tierlog_leaderless_partitions{namespace="y", instance="c"}', values: *stuck}
+      - {series: 'tierlog_under_min_isr_partitions{namespace="x", instance="a"}', values: *stuck}
+      - {series: 'tierlog_under_min_isr_partitions{namespace="x", instance="b"}', values: *stuck}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 3m}
+      - expr: *firing
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="TierlogPartitionsLeaderless"}', value: 2}
+          - {labels: '{alertname="TierlogPartitionsUnderMinIsr"}', value: 1}
+
+  - name: a controller that is cut off from etcd does not count
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_controller{instance="a"}', values: 1x10}
+      - {series: 'tierlog_controller{instance="b"}', values: 0x10}
+      - {series: 'tierlog_etcd_connected{instance="a"}', values: 1x4 0x5}
+      - {series: 'tierlog_etcd_connected{instance="b"}', values: 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - expr: *firing
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="TierlogEtcdAway"}', value: 1}
+          - {labels: '{alertname="TierlogNoController"}', value: 1}
+
+  - name: a group stays behind when it moves to another broker
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_group_over_threshold{group="slow", instance="a"}', values: 1x5 stale}
+      - {series: 'tierlog_group_over_threshold{group="slow", instance="b"}', values: _x6 1x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 11m
+        exp_samples: [{labels: '{alertname="TierlogGroupBehind"}', value: 1}]

@@ -1,3 +1,5 @@
+# What every broker reports alike, or what moves between brokers, is taken `without (instance, pod)`.
+# That gives one alert for each cluster, which goes on when another broker takes over.
 groups:
   - name: tierlog-broker
     rules:
@@ -22,22 +24,22 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: >-
-            {{ $value }} partitions are offline. The log names the file: restart after a failed
-            write, and after damage put the file back or delete the topic.
+            {{ $value }} partitions are offline on {{ $labels.instance }}. Its log names the file:
+            restart after a failed write, and after damage put the file back or delete the topic.
 
       - alert: TierlogRefusingWrites
         expr: increase(tierlog_disk_refusals_total[5m]) > 0
         labels: {severity: critical}
         annotations:
           summary: >-
-            Producers are refused for lack of disk. Run `tierlog tier status` to see what cannot
-            leave it, or raise disk.budget.bytes.
+            {{ $labels.instance }} refuses writes for lack of disk. Run `tierlog tier status` to see
+            what cannot leave it, or raise disk.budget.bytes.
 
       - alert: TierlogStorageErrors
         expr: increase(tierlog_storage_errors_total[5m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: Appends or reads are failing. Read the log for the cause.
+          summary: Appends or reads are failing on {{ $labels.instance }}. Read its log for the cause.
 
       - alert: TierlogUploadsOverdue
         expr: tierlog_tier_overdue_seconds > 300
@@ -45,15 +47,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            An upload is {{ $value | humanizeDuration }} late, so the disk has the only copy. Run
-            `tierlog tier status`, and check the bucket and its credentials.
+            An upload from {{ $labels.instance }} is {{ $value | humanizeDuration }} late, so only
+            disks have those records. Run `tierlog tier status`, and check the bucket and its credentials.
 
       - alert: TierlogCoordinatorNotLoaded
         expr: tierlog_group_partitions_unloaded + tierlog_transaction_partitions_unloaded > 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Some groups or transactions cannot be served. Read the log for what did not load.
+          summary: >-
+            {{ $labels.instance }} cannot serve some groups or transactions. Read its log for what
+            did not load.
 
       # Above the default transaction.max.timeout.ms, of 15 minutes.
       - alert: TierlogTransactionStuck
@@ -71,6 +75,64 @@ groups:
         annotations:
           summary: Logins keep failing. Run `tierlog audit` to see whose, and from where.
 
+  - name: tierlog-cluster
+    rules:
+      - alert: TierlogBrokersDown
+        expr: max without (instance, pod) (tierlog_brokers_down) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value }} brokers are down. Run `tierlog cluster` to see which, and start them, or
+            drain and remove them.
+
+      - alert: TierlogPartitionsLeaderless
+        expr: max without (instance, pod) (tierlog_leaderless_partitions) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $value }} partitions cannot be read or written. Run `tierlog cluster`, and start the
+            brokers that are down.
+
+      - alert: TierlogPartitionsUnderMinIsr
+        expr: max without (instance, pod) (tierlog_under_min_isr_partitions) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $value }} partitions refuse acks=all, with too few replicas in sync. Run
+            `tierlog cluster`, and stop no further broker.
+
+      # Longer than a rolling restart of a few brokers.
+      - alert: TierlogPartitionsUnderReplicated
+        expr: max without (instance, pod) (tierlog_under_replicated_partitions) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value }} partitions lack an in-sync replica. Run `tierlog cluster`, and look for a
+            broker that is down, slow or out of disk.
+
+      - alert: TierlogEtcdAway
+        expr: tierlog_etcd_connected == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            etcd does not answer {{ $labels.instance }}, so leaders cannot change and uploads wait.
+            Check etcd, and the way to it.
+
+      # A broker that is cut off from etcd may believe that it is still the controller.
+      - alert: TierlogNoController
+        expr: max without (instance, pod) (tierlog_controller and tierlog_etcd_connected == 1) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            No scraped broker is the controller, which replaces leaders that fail. Run
+            `tierlog cluster`, and check that etcd takes writes.
+
   - name: tierlog-groups
     rules:
       - alert: TierlogGroupLostRecords
@@ -82,7 +144,7 @@ groups:
             raise their topic's retention.
 
       - alert: TierlogGroupAboutToLoseRecords
-        expr: tierlog_group_loss_in_seconds < 3600
+        expr: min without (instance, pod) (tierlog_group_loss_in_seconds) < 3600
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -91,7 +153,7 @@ groups:
             topics' retention now, then run `tierlog group describe {{ $labels.group }}`.
 
       - alert: TierlogGroupBehind
-        expr: tierlog_group_over_threshold == 1
+        expr: max without (instance, pod) (tierlog_group_over_threshold) == 1
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -117,12 +179,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: >-
-            The clock jumped, so metering and retention are paused. Correct it, or run
-            `tierlog clock confirm`.
+            The clock of {{ $labels.instance }} jumped, so metering and retention are paused. Correct
+            it, or run `tierlog clock confirm`.
 
-      # It is 0 until the first period ends, and a period is at most an hour.
+      # It is 0 on brokers that do not keep the books, and until the first period ends. A period is
+      # at most an hour.
       - alert: TierlogLedgerStale
-        expr: time() - (tierlog_ledger_complete_through_seconds > 0) > 2 * 3600
+        expr: >-
+          time() - max without (instance, pod) (tierlog_ledger_complete_through_seconds > 0) > 2 * 3600
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -138,7 +202,7 @@ groups:
           summary: Usage is not reaching the webhook. Run `tierlog usage status` for the error.
 
       - alert: TierlogAccountOverBudget
-        expr: tierlog_account_over_budget == 1
+        expr: max without (instance, pod) (tierlog_account_over_budget) == 1
         labels: {severity: info}
         annotations:
           summary: >-
@@ -146,7 +210,7 @@ groups:
             tell its owner.
 
       - alert: TierlogAccountAtCap
-        expr: tierlog_accounts_at_cap > 0
+        expr: max without (instance, pod) (tierlog_accounts_at_cap) > 0
         for: 5m
         labels: {severity: warning}
         annotations:

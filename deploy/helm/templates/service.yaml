@@ -3,7 +3,7 @@ kind: Service
 metadata:
   {{- include "tierlog.metadata" . | nindent 2 }}
 spec:
-  # Headless, which gives the pod the name that it advertises.
+  # Headless, which gives a lone broker's pod the name that it advertises.
   clusterIP: None
   selector:
     {{- include "tierlog.selector" . | nindent 4 }}

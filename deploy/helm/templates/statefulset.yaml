@@ -1,6 +1,5 @@
-{{- if not (has (toString .Values.replicas) (list "0" "1")) }}
-{{- fail "replicas must be 1 or 0: Tierlog runs as a single broker" }}
-{{- end }}
+{{- include "tierlog.check" . }}
+{{- $isCluster := not (empty .Values.etcd.endpoints) }}
 {{- $scheme := include "tierlog.scheme" . | upper }}
 apiVersion: apps/v1
 kind: StatefulSet
@@ -10,7 +9,10 @@ spec:
   replicas: {{ .Values.replicas }}
   # The default waits for the pod to be ready, so it could not replace one with a bad setting.
   podManagementPolicy: Parallel
-  serviceName: {{ include "tierlog.name" . }}
+  {{- if $isCluster }}
+  updateStrategy: {type: {{ .Values.cluster.updateStrategy }}}
+  {{- end }}
+  serviceName: {{ include "tierlog.podService" . }}
   selector:
     matchLabels:
       {{- include "tierlog.selector" . | nindent 6 }}
@@ -30,6 +32,19 @@ spec:
       imagePullSecrets: {{- toYaml .Values.image.pullSecrets | nindent 8 }}
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      {{- if $isCluster }}
+      topologySpreadConstraints:
+        {{- range $label, $otherwise := .Values.cluster.spread }}
+        - topologyKey: {{ $label }}
+          maxSkew: 1
+          whenUnsatisfiable: {{ $otherwise }}
+          nodeTaintsPolicy: Honor
+          labelSelector:
+            matchLabels:
+              {{- include "tierlog.selector" $ | nindent 14 }}
+        {{- end }}
+      {{- end }}
+      # Enough to hand leadership over, which takes up to 25 seconds, and then to stop.
       terminationGracePeriodSeconds: 90
       securityContext:
         runAsNonRoot: true
@@ -49,9 +64,17 @@ spec:
             {{- range $key, $value := include "tierlog.settings" . | fromYaml }}
             - {{ print "--set=" $key "=" $value | quote }}
             {{- end }}
-          {{- with .Values.env }}
+          {{- if or $isCluster .Values.env }}
           env:
-            {{- range $name, $value := . }}
+            {{- if $isCluster }}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_INDEX
+              valueFrom: {fieldRef: {fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']"}}
+            - name: POD_ZONE
+              valueFrom: {fieldRef: {fieldPath: "metadata.labels['topology.kubernetes.io/zone']"}}
+            {{- end }}
+            {{- range $name, $value := .Values.env }}
             - {name: {{ $name }}, value: {{ include "tierlog.text" $value | quote }}}
             {{- end }}
           {{- end }}
@@ -62,6 +85,9 @@ spec:
           ports:
             - {name: kafka, containerPort: 9092}
             - {name: http, containerPort: 9644}
+            {{- if $isCluster }}
+            - {name: peer, containerPort: 9645}
+            {{- end }}
           # /healthz answers during recovery too, so a long start needs no startup probe.
           livenessProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
@@ -71,6 +97,11 @@ spec:
             httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
             periodSeconds: 5
+            {{- if $isCluster }}
+            # /readyz does not wait for replicas to catch up. Unlike minReadySeconds, this holds
+            # back evictions as well as updates.
+            successThreshold: {{ div .Values.cluster.catchUpSeconds 5 | add1 }}
+            {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
@@ -82,8 +113,15 @@ spec:
             {{- if .Values.filesSecret }}
             - {name: secrets, mountPath: /etc/tierlog/secrets, readOnly: true}
             {{- end }}
+            {{- if .Values.etcd.secret }}
+            - {name: etcd, mountPath: /etc/tierlog/etcd, readOnly: true}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- with .Values.etcd.secret }}
+        - name: etcd
+          secret: {secretName: {{ . | quote }}}
+        {{- end }}
         {{- with .Values.filesSecret }}
         - name: secrets
           secret: {secretName: {{ . | quote }}}
