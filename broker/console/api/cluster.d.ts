@@ -6,6 +6,10 @@ declare namespace Api {
     demo: boolean;
     time: string;
     brokers: Broker[];
+    controller: number | null;
+    offline_partitions: number;
+    under_replicated_partitions: number;
+    moving_partitions: number;
     topics: number;
     partitions: number;
     groups: number;
@@ -17,6 +21,10 @@ declare namespace Api {
 
   interface Broker {
     node: number;
+    state: string;
+    draining: boolean;
+    leaders: number;
+    replicas: number;
     rack: string | null;
     version: string;
     listeners: string[];

@@ -6,6 +6,7 @@ declare namespace Api {
     internal: boolean;
     account?: string | null;
     partition_count: number;
+    replicas: number;
     offline_partitions: number;
     records: number;
     retained_bytes: number;
@@ -23,6 +24,10 @@ declare namespace Api {
 
   interface Partition {
     partition: number;
+    /** -1 while it has none. */
+    leader: number;
+    replicas: number[];
+    in_sync: number[];
     start_offset: number | null;
     local_start_offset: number | null;
     end_offset: number | null;

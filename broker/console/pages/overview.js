@@ -4,9 +4,8 @@ import { apiUrl } from "../api/client.js";
 import { href } from "../shell/address.js";
 import { cluster, throughput } from "../shell/cluster.js";
 import { fetched } from "../shell/resource.js";
-import { gauge, timeChart } from "../ui/chart.js";
-import { h } from "../ui/dom.js";
-import { bytes, count, counted, duration } from "../ui/format.js";
+import { timeChart } from "../ui/chart.js";
+import { bytes, count, counted } from "../ui/format.js";
 import {
   badge,
   bullets,
@@ -15,12 +14,12 @@ import {
   columns,
   figures,
   link,
-  muted,
   notice,
   pageHeader,
 } from "../ui/panels.js";
 import { table } from "../ui/table.js";
 import { whenLoaded } from "../ui/when-loaded.js";
+import { brokerFacts, brokerTable, replicationFigures } from "./brokers.js";
 import { GROUP, noGroups, worstFirst } from "./group/columns.js";
 import { noTopics, TOPIC } from "./topic/columns.js";
 
@@ -44,6 +43,7 @@ export function overviewPage() {
 /** @param {Api.Cluster} it */
 function summary(it) {
   const store = it.bucket.startsWith("file:") ? "in a local folder" : it.bucket;
+  const flow = card("Throughput", throughputChart());
   return [
     it.warnings.length > 0 && notice("warn", bullets(it.warnings.map(warning))),
     figures(
@@ -53,7 +53,9 @@ function summary(it) {
       ["Topics", count(it.topics), counted(it.partitions, "partition")],
       ["Groups", count(it.groups), "of consumers"],
     ),
-    columns(card("Throughput", throughputChart()), card("Brokers", it.brokers.map(broker))),
+    it.brokers.length > 1
+      ? [replicationFigures(it), brokerTable(it), flow]
+      : columns(flow, card("Brokers", it.brokers.map(brokerFacts))),
   ];
 }
 
@@ -74,23 +76,6 @@ function throughputChart() {
     format: (value) => `${bytes(value)}/s`,
     base: 1024,
   });
-}
-
-/** @param {Api.Broker} it */
-function broker(it) {
-  const facts = [
-    `version ${it.version}`,
-    `up ${duration(it.uptime_ms)}`,
-    counted(it.connections, "connection"),
-    it.rack && `rack ${it.rack}`,
-  ];
-  const taken = `${bytes(it.disk_used_bytes)} of ${bytes(it.disk_budget_bytes)}`;
-  const share = it.disk_used_bytes / it.disk_budget_bytes;
-  return [
-    h("p", {}, h("strong", {}, `Node ${it.node} `), muted(facts.filter(Boolean).join(" · "))),
-    h("div", {}, h("h3", {}, "Listeners"), code(it.listeners.join(", "))),
-    h("div", {}, h("h3", {}, "Disk budget"), taken, gauge("Disk budget taken", share)),
-  ];
 }
 
 function largestTopics() {

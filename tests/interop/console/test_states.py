@@ -1,7 +1,8 @@
-"""The console with nothing to show, with a tenant's rights, and with very much to show."""
+"""The console with nothing to show, a broker down, a tenant's rights, and very much to show."""
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pytest
 from playwright.sync_api import expect
@@ -15,6 +16,9 @@ from harness.wait import wait_for
 pytestmark = pytest.mark.tierlog_only
 
 MAX_ELEMENTS = 1500
+RATES = "import('./console/shell/cluster.js').then((it) => it.throughput().map((r) => r.produced))"
+REFRESH = "import('./console/shell/resource.js').then((it) => it.refreshAll())"
+DOWN: dict[str, Any] = {"state": "down", "uptime_ms": 0, "produced_bytes": 0, "leaders": 0}
 COUNT_FETCHES = """() => {
     const real = fetch;
     window.asked = 0;
@@ -42,6 +46,39 @@ def test_a_new_broker_says_what_is_missing(tmp_path: Path, open_tab: Callable[..
             tab.shows(text)
         expect(tab.page.get_by_text("Sample data")).to_have_count(0)
         tab.page.close()
+
+
+def test_a_broker_goes_and_comes_back(stage: Stage, tab: Tab) -> None:
+    """The cluster is a lone broker's answer, made over."""
+    lone = stage.api("cluster")
+    cluster: dict[str, Any] = {}
+
+    def up(seconds: int, produced: int) -> dict[str, Any]:
+        return {"uptime_ms": 1000 * seconds, "produced_bytes": produced}
+
+    def report(second: int, other: dict[str, Any]) -> None:
+        """Broker 1 takes 100 bytes a second throughout."""
+        own = [up(second, 100 * second) | {"node": 1}, other | {"node": 2}]
+        cluster.update(lone, time=f"2026-01-01T00:00:{second}Z", under_replicated_partitions=second)
+        cluster.update(controller=1, brokers=[lone["brokers"][0] | it for it in own])
+
+    report(10, up(10, 9000))
+    tab.page.route("**/v1/cluster", lambda route: route.fulfill(json=cluster))
+    tab.go("")
+    tab.shows("2 of 2", "1 is the controller")
+    silent = DOWN | {"state": "unreachable"}
+    for second, other in enumerate([up(11, 9010), silent, up(13, 9030), DOWN, up(1, 10), DOWN], 11):
+        report(second, other)
+        tab.page.evaluate(REFRESH)
+        tab.shows(f"Under-replicated{second}")
+    assert tab.page.evaluate(RATES) == [110, 100, 110, 100, 110, 100]
+
+    tab.page.set_viewport_size({"width": 375, "height": 700})
+    tab.shows("1 of 2")
+    expect(tab.rows("Brokers")).to_contain_text(["upcontroller", "down"])
+    tab.rows("Brokers").last.click()
+    tab.shows("Node 2 down")
+    assert tab.page.evaluate("document.documentElement.scrollWidth") == 375
 
 
 def test_a_hidden_tab_stops_asking(tab: Tab) -> None:

@@ -149,3 +149,23 @@ def test_lost_offsets_are_named_and_audited(stage: Stage, tab: Tab, topic: str) 
     tab.fill("Group", "nobody")
     tab.click("Filter")
     tab.shows("No events")
+
+
+def test_partitions_show_their_replicas(stage: Stage, tab: Tab) -> None:
+    tab.tolerate("status of 400")
+    tab.go("topics")
+    tab.click("Create topic")
+    for label, text in {"Name": "spread", "Partitions": "2", "Replicas": "3"}.items():
+        tab.fill(label, text)
+    tab.click("Create")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("replication factor of 3")
+    tab.click("Cancel")
+
+    stage.create("spread", 2)
+    topic = stage.api("topics/spread")
+    topic["partitions"][0].update(leader=2, replicas=[3, 2, 1], in_sync=[1, 2])
+    topic["partitions"][1].update(leader=-1, replicas=[3], in_sync=[3])
+    tab.page.route("**/v1/topics/spread", lambda route: route.fulfill(json=topic))
+    tab.go("topics/spread/partitions")
+    expect(tab.rows().first.locator("td")).to_contain_text(["0", "2", "3, 2, 1", "2, 1 not 3"])
+    expect(tab.rows().last).to_contain_text("none")

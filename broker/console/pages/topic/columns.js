@@ -20,6 +20,7 @@ export const TOPIC = {
     sort: (it) => it.account ?? "",
   },
   partitions: numeric("Partitions", (it) => it.partition_count, count, "minor"),
+  replicas: numeric("Replicas", (it) => it.replicas, count, "minor"),
   records: numeric("Records", (it) => it.records, count, "minor"),
   retained: numeric("Retained", (it) => it.retained_bytes, bytes, "minor"),
   local: numeric("On disk", (it) => it.local_bytes, bytes),

@@ -54,6 +54,7 @@ function create() {
     body: [
       field("Name", input("topic", { required: true })),
       field("Partitions", input("partitions", number)),
+      field("Replicas", input("replicas", number), "Of each partition, each on its own broker."),
       field("Settings", textarea("settings", { placeholder: example }), "One on each line."),
     ],
     action: "Create",
@@ -61,6 +62,7 @@ function create() {
       const { topic } = await send("POST", apiUrl("topics"), {
         topic: values.topic.trim(),
         partitions: Number(values.partitions) || null,
+        replicas: Number(values.replicas) || null,
         settings: Object.fromEntries(pairs(values.settings)),
       });
       location.hash = href(["topics", topic]);
