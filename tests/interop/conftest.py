@@ -14,7 +14,10 @@ BROKERS = {"tierlog": Tierlog, "kafka": Kafka}
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--broker", choices=BROKERS, default="tierlog", help="the broker to test")
-    parser.addoption("--seed", type=int, default=1, help="decides the kills of test_streams.py")
+    parser.addoption("--seed", type=int, default=1, help="decides the kills and other faults")
+    parser.addoption("--runs", type=int, default=1, help="how many seeds the fault run takes")
+    parser.addoption("--long", action="store_true", help="measure failovers and moves at full size")
+    parser.addoption("--cluster", action="store_true", help="give franz-go's tests three brokers")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -4,11 +4,12 @@ import re
 import socket
 import subprocess
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-from harness.brokers import Broker
+from harness.cluster import local_cluster
 from harness.process import environment
 from harness.tools import installed
 
@@ -22,13 +23,23 @@ EXPECTED_EXCEPTIONS = {"TestIssueProduceBrokerTooOldFailsRecords": "SKIP"}
 LIMIT_SECONDS = 3600
 
 
+@pytest.fixture
+def seeds(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[list[str]]:
+    """The address of each broker."""
+    if request.config.getoption("cluster"):
+        with local_cluster(tmp_path) as cluster:
+            yield [member.address for member in cluster.members]
+    else:
+        yield [request.getfixturevalue("broker").address]
+
+
 @pytest.mark.timeout(LIMIT_SECONDS + 60)
-def test_kgo(broker: Broker, tmp_path: Path, capfd: pytest.CaptureFixture[str]) -> None:
+def test_kgo(seeds: list[str], tmp_path: Path, capfd: pytest.CaptureFixture[str]) -> None:
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "start this with franz_go/run"
     program = installed("franz-go")
     log = tmp_path / "kgo.log"
     flags = ["-test.v", f"-test.skip={LEFT_OUT}", f"-test.timeout={LIMIT_SECONDS}s"]
-    env = environment({"KGO_SEEDS": broker.address, "KGO_TEST_RF": "1"})
+    env = environment({"KGO_SEEDS": ",".join(seeds), "KGO_TEST_RF": str(len(seeds))})
 
     with log.open("w") as stderr:
         output = subprocess.run(

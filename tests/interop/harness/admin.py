@@ -1,8 +1,8 @@
 """Sets topics up and observes topics and groups, through librdkafka's admin client."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import (
     ConsumerGroupState,
@@ -32,6 +32,12 @@ STILL_LOADING = {
 }
 
 
+class Placement(NamedTuple):
+    leader: int
+    replicas: list[int]
+    in_sync: set[int]
+
+
 class Admin:
     def __init__(self, address: str) -> None:
         self._client = AdminClient({"bootstrap.servers": address})
@@ -39,9 +45,29 @@ class Admin:
     def create_topic(
         self, topic: str, partitions: int = 1, settings: Mapping[str, str] | None = None
     ) -> None:
-        new = NewTopic(topic, partitions, config=dict(settings or {}))
-        self._client.create_topics([new])[topic].result()
-        wait_for(f"{topic} to appear", lambda: topic in self.topics())
+        self._create(NewTopic(topic, partitions, config=dict(settings or {})))
+
+    def place_topic(
+        self,
+        topic: str,
+        replicas: Sequence[list[int]],
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
+        """Creates a topic with these replicas for each partition, the preferred leader first."""
+        config = dict(settings or {})
+        self._create(
+            NewTopic(topic, len(replicas), replica_assignment=list(replicas), config=config)
+        )
+
+    def placement(self, topic: str, partition: int = 0) -> Placement:
+        listed = wait_for(
+            f"{topic} to be listed",
+            lambda: self._client.list_topics().topics.get(topic),
+            lambda listed: listed is not None and partition in listed.partitions,
+        )
+        assert listed is not None
+        found = listed.partitions[partition]
+        return Placement(found.leader, found.replicas, set(found.isrs))
 
     def topics(self) -> dict[str, int]:
         """How many partitions each topic has."""
@@ -87,9 +113,17 @@ class Admin:
             for member in description.members
         ]
 
+    def _create(self, new: NewTopic) -> None:
+        self._client.create_topics([new])[new.topic].result()
+        wait_for(f"{new.topic} to appear", lambda: new.topic in self.topics())
+
     def _offsets(self, topic: str, spec: OffsetSpec) -> dict[int, int]:
+        def ask(asked: TopicPartition) -> Future[Any]:
+            self.topics()  # Else librdkafka keeps asking the leader that it has cached.
+            return self._client.list_offsets({asked: spec})[asked]
+
         def offset(asked: TopicPartition) -> int:
-            return int(_once_loaded(lambda: self._client.list_offsets({asked: spec})[asked]).offset)
+            return int(_once_loaded(lambda: ask(asked)).offset)
 
         return {p: offset(TopicPartition(topic, p)) for p in range(self.topics()[topic])}
 

@@ -1,14 +1,17 @@
 """An S3 bucket on a MinIO server of its own."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 from minio import Minio
 
-from harness.loopback import HOST, free_ports
-from harness.process import Process
+from harness.loopback import free_ports
+from harness.network import LOOPBACK, Host
+from harness.process import Command, Process
 from harness.tools import installed
+from harness.wait import PATIENCE_SECONDS, wait_for
 
 ACCESS_KEY = "testkey"
 SECRET_KEY = "testsecret123"
@@ -40,9 +43,9 @@ class Bucket:
 
 
 @contextmanager
-def minio_bucket(folder: Path) -> Iterator[Bucket]:
+def minio_bucket(folder: Path, host: Host = LOOPBACK) -> Iterator[Bucket]:
     [port] = free_ports(1)
-    endpoint = f"{HOST}:{port}"
+    endpoint = f"{host.address}:{port}"
     flags = ["--address", endpoint, "--certs-dir", str(folder / "certs"), "--quiet"]
     env = {
         "MINIO_ROOT_USER": ACCESS_KEY,
@@ -51,6 +54,15 @@ def minio_bucket(folder: Path) -> Iterator[Bucket]:
         "MINIO_CALLHOME_ENABLE": "off",
         "MINIO_UPDATE": "off",
     }
-    with Process([installed("minio"), "server", folder / "data", *flags], env) as server:
-        server.await_port(port)
+    command: Command = [*host.enter, installed("minio"), "server", folder / "data", *flags]
+    with Process(command, env) as server:
+        server.await_port(port, host.address)
+        # It listens before it is ready, and tells a client that comes too soon to wait a minute.
+        wait_for("MinIO to be ready", lambda: _is_ready(endpoint))
         yield Bucket(endpoint)
+
+
+def _is_ready(endpoint: str) -> bool:
+    with closing(HTTPConnection(endpoint, timeout=PATIENCE_SECONDS)) as connection:
+        connection.request("GET", "/minio/health/cluster")
+        return connection.getresponse().status == 200

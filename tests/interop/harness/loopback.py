@@ -14,9 +14,9 @@ def free_ports(count: int) -> list[int]:
     return list(islice(filter(_is_free, random.sample(PORTS, 100)), count))
 
 
-def is_listening(port: int) -> bool:
+def is_listening(port: int, host: str = HOST) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+        return probe.connect_ex((host, port)) == 0
 
 
 def _is_free(port: int) -> bool:

@@ -4,10 +4,11 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Self
 
-from harness.loopback import is_listening
+from harness.loopback import HOST, is_listening
 from harness.wait import PATIENCE_SECONDS, wait_for
 
 Command = Sequence[str | Path]
@@ -15,7 +16,7 @@ Command = Sequence[str | Path]
 
 def environment(extra: Mapping[str, str]) -> dict[str, str]:
     """Our environment, less whatever could configure a server or lead it off this machine."""
-    foreign = ("AWS_", "KAFKA_", "KCAT_", "MINIO_", "TIERLOG_")
+    foreign = ("AWS_", "ETCD_", "KAFKA_", "KCAT_", "MINIO_", "TIERLOG_")
     return {
         name: value
         for name, value in os.environ.items()
@@ -39,11 +40,19 @@ def run(command: Command, stdin: str = "") -> str:
 class Process:
     """A command in the background, killed on leaving its `with` block."""
 
-    def __init__(self, command: Command, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, command: Command, env: Mapping[str, str] | None = None, log: Path | None = None
+    ) -> None:
+        """With `log`, stderr is appended to that file."""
         self._stdout = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
-        self._child = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=self._stdout, env=environment(env or {})
-        )
+        with log.open("ab") if log else nullcontext() as stderr:
+            self._child = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=self._stdout,
+                stderr=stderr,
+                env=environment(env or {}),
+            )
         self._stopped = False
 
     def __enter__(self) -> Self:
@@ -52,10 +61,10 @@ class Process:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def await_port(self, port: int) -> None:
+    def await_port(self, port: int, host: str = HOST) -> None:
         def listening() -> bool:
             self.check_alive()
-            return is_listening(port)
+            return is_listening(port, host)
 
         wait_for(f"a server on port {port}", listening)
 
@@ -68,6 +77,10 @@ class Process:
     def lines(self) -> list[str]:
         """The whole lines printed so far."""
         return self.output().split("\n")[:-1]
+
+    def signal(self, number: int) -> None:
+        self.check_alive()
+        self._child.send_signal(number)
 
     def stop(self) -> int:
         """Sends SIGTERM and returns the exit status."""

@@ -53,7 +53,9 @@ def kafka_script(name: str, *arguments: str | Path) -> Command:
         "kafka-dump-log": "DumpLogSegments",
         "kafka-features": "FeatureCommand",
         "kafka-get-offsets": "GetOffsetShell",
+        "kafka-leader-election": "LeaderElectionCommand",
         "kafka-log-dirs": "LogDirsCommand",
+        "kafka-reassign-partitions": "reassign.ReassignPartitionsCommand",
         "kafka-topics": "TopicCommand",
         "kafka-transactions": "TransactionsCommand",
     }[name]
