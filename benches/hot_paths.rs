@@ -98,6 +98,7 @@ fn append<const WRITE_CACHING: bool>(bencher: Bencher, records: u32) {
     let storage = Arc::new(Storage::open(options, vec![]).unwrap());
     let (workers, now) = (Workers::spawn(&storage).unwrap(), clock.wall());
     let log = storage.log(LogSpec {
+        role: tierlog_storage::Role::ALONE,
         id: PartitionId { topic: TopicId::random(), index: 0 },
         label: "bench".into(),
         config: Arc::new(LogConfig { write_caching: WRITE_CACHING, ..LogConfig::LOCAL }),
@@ -107,6 +108,7 @@ fn append<const WRITE_CACHING: bool>(bencher: Bencher, records: u32) {
     let bytes = batch(records);
     let valid = ValidBatch::check(&bytes, &Rules::ANYTHING).unwrap();
     let bencher = bencher.counter(BytesCount::new(bytes.len())).with_inputs(|| valid.clone());
+    let log = log.term();
     bencher.bench_local_values(|batch| log.append(now, batch).unwrap());
     workers.stop().unwrap();
 }

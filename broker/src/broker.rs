@@ -9,13 +9,14 @@ use parking_lot::Mutex;
 use tierlog_billing::terms::Calendar;
 use tierlog_coordinator::groups::Groups;
 use tierlog_coordinator::transactions::Transactions;
-use tierlog_protocol::{Moment, NodeId, TopicId};
+use tierlog_protocol::{ErrorCode, Moment, NodeId, TopicId};
 use tierlog_settings::Settings;
-use tierlog_storage::{Fault, Log, Storage};
+use tierlog_storage::{Fault, Storage, Term};
 
 use crate::access::Access;
 use crate::audit::{self, Actor, Audit};
 use crate::billing::{Ledger, Meters, Office, Outlook};
+use crate::cluster::Membership;
 use crate::coordinators::Coordinator;
 use crate::fetch_sessions::FetchSessions;
 use crate::lag::Lag;
@@ -24,6 +25,7 @@ use crate::memory::Memory;
 use crate::metadata::{Cluster, Decision, Image, Metadata, NewTopic, ProducerIds, controller};
 use crate::metrics::Metrics;
 use crate::partitions::Partitions;
+use crate::peers::{Keys, Lines};
 use crate::refusal::Refusal;
 use crate::tiering::Publisher;
 
@@ -36,6 +38,10 @@ pub struct Broker {
     /// As they were at start. The defaults for topics may have changed: see [`Self::settings_now`].
     pub settings: Arc<Settings>,
     pub metadata: Metadata,
+    pub membership: Arc<Membership>,
+    /// What other brokers know this one by. A lone broker has none.
+    pub keys: Option<Keys>,
+    pub lines: Lines,
     pub producer_ids: ProducerIds,
     pub storage: Arc<Storage>,
     pub partitions: Partitions,
@@ -99,16 +105,33 @@ impl Broker {
         self.settings.with_dynamic(self.metadata.image().dynamic(self.node))
     }
 
-    /// The log of one of the bookkeeping topics, which have a single partition.
-    pub fn own_log(&self, topic: &str) -> Result<Arc<Log>, Fault> {
+    pub fn is_lone(&self) -> bool {
+        self.settings.cluster.is_none()
+    }
+
+    /// The log of one of the bookkeeping topics, which have a single partition, if this broker leads
+    /// it and can read all that it holds.
+    pub fn own_log(&self, topic: &str) -> Result<Term, Fault> {
         let catalog = self.partitions.catalog();
-        catalog.by_name(topic).and_then(|it| it.led(0)).cloned().map_err(|_| Fault::Closed)
+        let term = catalog.by_name(topic).and_then(|it| it.led(0)).map_err(|_| Fault::NotLeader)?;
+        (self.is_lone() || term.is_current()).then(|| term.clone()).ok_or(Fault::NotLeader)
+    }
+
+    pub fn leader_of(&self, topic: &str, partition: i32) -> Result<NodeId, ErrorCode> {
+        let catalog = self.partitions.catalog();
+        let partition = catalog.by_name(topic)?.topic.partition(partition);
+        partition
+            .ok_or(ErrorCode::UnknownTopicOrPartition)?
+            .leader
+            .ok_or(ErrorCode::LeaderNotAvailable)
     }
 
     /// How many partitions are offline, and how far the most delayed upload is overdue.
     pub fn storage_trouble(&self) -> (usize, Duration) {
         let statuses = Vec::from_iter(self.partitions.catalog().logs().map(|log| log.status()));
-        let offline = statuses.iter().filter(|it| !matches!(it, Ok(_) | Err(Fault::Closed)));
+        let offline = statuses
+            .iter()
+            .filter(|it| !matches!(it, Ok(_) | Err(Fault::Closed | Fault::NotLeader)));
         let due = statuses.iter().flatten().filter_map(|status| status.upload_due).min();
         (offline.count(), due.map(|due| self.storage.time().now().since(due)).unwrap_or_default())
     }
@@ -145,7 +168,7 @@ impl Broker {
         new: &NewTopic,
     ) -> Result<TopicId, Refusal> {
         let time = self.storage.time();
-        let create = |image: &Image| controller::create_topic(image, new, self.node, time.now());
+        let create = |image: &Image| controller::create_topic(image, new, time.now());
         let id = self.change(intent, who, create).await?;
         if intent == Intent::Apply {
             tracing::info!(topic = new.name, %id, partitions = new.partitions, "created a topic");

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tierlog_protocol::{ClusterId, NodeId};
 use tierlog_storage::format::Format;
 use tierlog_storage::{Disk, OsDisk, Storage};
+use uuid::Uuid;
 
 const FORMAT: Format = Format { magic: *b"TLID", version: 1 };
 const IDENTITY_FILE: &str = "identity";
@@ -23,6 +24,9 @@ const HARMLESS: [&str; 3] = ["lost+found", ".DS_Store", "identity.new"];
 pub struct Identity {
     pub cluster: ClusterId,
     pub node: NodeId,
+    pub directory: Uuid,
+    /// Whether its metadata is in etcd.
+    pub is_member: bool,
     /// `None` until a first start has finished.
     pub bucket: Option<Home>,
     pub origin: Origin,
@@ -34,6 +38,8 @@ pub enum Origin {
     New,
     /// From the bucket.
     Restore,
+    /// From a lone broker, whose directory becomes a cluster's first.
+    Adopt,
 }
 
 impl Identity {
@@ -92,6 +98,10 @@ impl DataDir {
 
     pub fn remember(&mut self, bucket: Home) -> Result<()> {
         self.identity.bucket = Some(bucket);
+        self.save()
+    }
+
+    pub fn save(&self) -> Result<()> {
         write(&self.path, &self.identity)
     }
 }
@@ -103,7 +113,7 @@ fn reconcile(path: &Path, identity: Identity, asked: Origin) -> Result<Identity>
             "the restore into {} did not finish: start with --restore again, or empty it",
             path.display()
         ),
-        (Origin::Restore, Origin::New, Some(_)) => bail!(
+        (Origin::Restore, Origin::New | Origin::Adopt, Some(_)) => bail!(
             "--restore needs an empty data directory, and {} holds a broker's data",
             path.display()
         ),
@@ -120,6 +130,9 @@ fn reconcile(path: &Path, identity: Identity, asked: Origin) -> Result<Identity>
 }
 
 fn adopt(path: &Path, node: NodeId, origin: Origin) -> Result<Identity> {
+    if origin == Origin::Adopt {
+        bail!("--adopt needs a lone broker's data directory, and {} is not one", path.display());
+    }
     let is_harmless = |name: &str| {
         HARMLESS.contains(&name) || (origin, name) == (Origin::Restore, DEFAULT_BUCKET)
     };
@@ -129,7 +142,14 @@ fn adopt(path: &Path, node: NodeId, origin: Origin) -> Result<Identity> {
             path.display()
         );
     }
-    let identity = Identity { cluster: ClusterId::random(), node, bucket: None, origin };
+    let identity = Identity {
+        cluster: ClusterId::random(),
+        node,
+        directory: Uuid::new_v4(),
+        is_member: false,
+        bucket: None,
+        origin,
+    };
     write(path, &identity)?;
     // A parent that cannot be read cannot be synced, and then did not gain this folder just now.
     path.parent().map(|parent| <dyn Disk>::sync_dir(&OsDisk, parent).ok());

@@ -1,10 +1,10 @@
 //! The topics that the broker keeps for itself. Clients may read them, and change nothing.
 
-use tierlog_protocol::ErrorCode;
+use tierlog_protocol::{ErrorCode, NodeId};
 use tierlog_settings::{Overrides, Settings};
 use tierlog_storage::Standing;
 
-use crate::metadata::NewTopic;
+use crate::metadata::{NewTopic, Nodes, Replicas};
 use crate::refusal::Refusal;
 
 pub const CONSUMER_OFFSETS: &str = "__consumer_offsets";
@@ -14,6 +14,10 @@ pub const METER_STATE: &str = "__meter_state";
 pub const INVOICES: &str = "__invoices";
 pub const AUDIT: &str = "__audit";
 
+/// These stay with the leader of [`USAGE`], so that one broker keeps all the books.
+pub const BESIDE_USAGE: [&str; 3] = [METER_STATE, INVOICES, AUDIT];
+/// Once there are brokers enough.
+pub const REPLICAS: usize = 3;
 /// Names that no client may take, since Kafka or Tierlog gives them a meaning.
 const RESERVED: [&str; 2] = ["__cluster_metadata", "__share_group_state"];
 
@@ -45,7 +49,13 @@ pub fn require_users_own(topic: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// They begin on the broker that founds the cluster.
 pub fn topics(settings: &Settings) -> [NewTopic; 6] {
+    let founder = Nodes::from_slice(&[NodeId(settings.node_id)]);
+    let place = |new: NewTopic| NewTopic {
+        replicas: Replicas::Given(vec![founder.clone(); new.partitions as usize]),
+        ..new
+    };
     [
         topic(CONSUMER_OFFSETS, settings.offsets_partitions, settings.offsets_segment_bytes, -1),
         topic(
@@ -59,6 +69,7 @@ pub fn topics(settings: &Settings) -> [NewTopic; 6] {
         book(INVOICES, BOOKS_TIER_LAG_MS),
         book(AUDIT, AUDIT_TIER_LAG_MS),
     ]
+    .map(place)
 }
 
 /// A topic that is kept whole and for ever.
@@ -93,6 +104,7 @@ fn topic(name: &str, partitions: u32, segment_bytes: u32, local_retention_ms: i6
     NewTopic {
         name: name.into(),
         partitions,
+        replicas: Replicas::Factor(1),
         overrides: Overrides::from(overrides.map(|(key, value)| (key.into(), value))),
     }
 }

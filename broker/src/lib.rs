@@ -14,6 +14,7 @@ mod broker;
 mod calibration;
 #[doc(hidden)]
 pub mod cli;
+mod cluster;
 mod coordinators;
 mod data_dir;
 mod demo;
@@ -28,12 +29,14 @@ mod metrics;
 mod net;
 mod own_records;
 mod partitions;
+mod peers;
 mod progress;
 mod reaper;
 mod records;
 mod refusal;
 #[doc(hidden)]
 pub mod rehearsal;
+mod replication;
 mod server;
 mod test_broker;
 mod tiering;

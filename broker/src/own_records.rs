@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use tierlog_billing::text::time;
 use tierlog_protocol::batch::{Batch, BatchBuilder, Record, RecordHeader};
 use tierlog_protocol::{ClusterId, Moment, Offset};
-use tierlog_storage::{AppendError, Fault, Log};
+use tierlog_storage::{AppendError, Fault, Log, Term};
 
 /// Well within what any consumer will fetch.
 const FULL_BATCH_BYTES: usize = 512 << 10;
@@ -25,7 +25,7 @@ pub struct Envelope<'a> {
 
 /// Writes any number of records to one topic, in order and in bounded memory.
 pub struct Appender<'a> {
-    log: &'a Arc<Log>,
+    log: &'a Term,
     now: Moment,
     batch: BatchBuilder,
     /// The offset of the first record.
@@ -34,7 +34,7 @@ pub struct Appender<'a> {
 }
 
 impl<'a> Appender<'a> {
-    pub fn new(log: &'a Arc<Log>, now: Moment) -> Self {
+    pub fn new(log: &'a Term, now: Moment) -> Self {
         Self { log, now, batch: BatchBuilder::new(now), first: None, bytes: 0 }
     }
 

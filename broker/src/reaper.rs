@@ -25,7 +25,7 @@ async fn clear_disk(broker: &Broker, off_disk: watch::Sender<HashSet<TopicId>>) 
         let image = images.borrow_and_update().clone();
         broker.partitions.refresh(&broker.metadata);
         let (mut cleared, mut failed) = (HashSet::new(), false);
-        for Tombstone { id, partitions } in image.tombstones() {
+        for &Tombstone { id, partitions, .. } in image.tombstones() {
             let known = off_disk.borrow().contains(&id);
             if !known && let Err(fault) = broker.storage.remove_from_disk(id, partitions).await {
                 tracing::warn!(topic = %id, "cannot remove a deleted topic's files yet: {fault}");
@@ -44,16 +44,10 @@ async fn clear_disk(broker: &Broker, off_disk: watch::Sender<HashSet<TopicId>>) 
 async fn clear_bucket(broker: &Broker, mut off_disk: watch::Receiver<HashSet<TopicId>>) {
     loop {
         let (ready, image) = (off_disk.borrow_and_update().clone(), broker.metadata.image());
-        if !ready.is_empty() {
-            // Until then, a restore would bring the topic back without its objects.
-            broker.publisher.published(image.revision).await;
-        }
         let mut failed = false;
-        for Tombstone { id, .. } in
-            image.tombstones().filter(|tombstone| ready.contains(&tombstone.id))
-        {
-            if let Err(error) = bury(broker, id).await {
-                tracing::warn!(topic = %id, "cannot remove a deleted topic's objects yet: {error}");
+        for tombstone in image.tombstones().filter(|tombstone| ready.contains(&tombstone.id)) {
+            if let Err(error) = bury(broker, &image, tombstone).await {
+                tracing::warn!(topic = %tombstone.id, "cannot remove a deleted topic's objects yet: {error}");
                 failed = true;
             }
         }
@@ -63,11 +57,41 @@ async fn clear_bucket(broker: &Broker, mut off_disk: watch::Receiver<HashSet<Top
     }
 }
 
-async fn bury(broker: &Broker, id: TopicId) -> anyhow::Result<()> {
-    broker.storage.remove_from_bucket(id, broker.meters.own()).await?;
-    broker.meters.note_purged(id, broker.storage.time().now());
-    let forget = |image: &Image| Ok((vec![image.write_tombstone(id, None)], ()));
-    Ok(broker.metadata.change(forget).await?)
+/// Each broker signs off when it has no more files or uploads. The controller deletes the objects
+/// once all that are up have, and keeps the tombstone for the others to find.
+async fn bury(broker: &Broker, image: &Image, tombstone: &Tombstone) -> anyhow::Result<()> {
+    let (id, own) = (tombstone.id, broker.node);
+    broker.storage.forget(id).await;
+    let is_due = image.controller == Some(own)
+        && !tombstone.is_buried
+        && tombstone.holders.iter().all(|&node| node == own || !image.is_up(node));
+    if is_due {
+        // Until then, a restore would bring the topic back without its objects.
+        broker.publisher.published(image.edited).await;
+        broker.storage.remove_from_bucket(id, broker.meters.own()).await?;
+        broker.meters.note_purged(id, broker.storage.time().now());
+    }
+    let sign_off = |image: &Image| {
+        let Some(old) = image.tombstones().find(|it| it.id == id) else {
+            return Ok((Vec::new(), ()));
+        };
+        let holders =
+            old.holders.iter().copied().filter(|&node| node != own && image.member(node).is_some());
+        let new = Tombstone {
+            holders: holders.collect(),
+            is_buried: old.is_buried || is_due,
+            ..old.clone()
+        };
+        let mut writes = Vec::new();
+        if new.is_buried && new.holders.is_empty() {
+            writes = image.delete_pages(id);
+            writes.push(image.write_tombstone(id, None));
+        } else if (&new.holders, new.is_buried) != (&old.holders, old.is_buried) {
+            writes.push(image.write_tombstone(id, Some(&new)));
+        }
+        Ok((writes, ()))
+    };
+    Ok(broker.metadata.change(sign_off).await?)
 }
 
 /// Returns `false` if there will be no more work.

@@ -39,7 +39,9 @@ impl From<Rejection> for Refusal {
 impl From<Fault> for Refusal {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Closed | Fault::Deposed => ErrorCode::NotLeaderOrFollower.into(),
+            Fault::Closed | Fault::Deposed | Fault::NotLeader => {
+                ErrorCode::NotLeaderOrFollower.into()
+            }
             Fault::Full => Self::new(
                 ErrorCode::KafkaStorageError,
                 "The broker's disk budget is spent, or its disk is full.",

@@ -16,7 +16,8 @@ use crate::audit::Actor;
 use crate::billing::Ledger;
 use crate::broker::{Broker, Intent};
 use crate::data_dir::{DataDir, Origin};
-use crate::metadata::NewTopic;
+use crate::metadata::{NewTopic, Replicas};
+use crate::server::{Start, boot};
 
 pub(crate) type Pairs<'a> = &'a [(&'a str, &'a str)];
 
@@ -36,13 +37,24 @@ impl Rehearsal {
         let (settings, _) = Settings::load(&Sources { flags: owned(flags), ..Sources::default() })?;
         let (mut dir, runtime) =
             (DataDir::open(path, NodeId(1), origin)?, tokio::runtime::Handle::current());
-        let (broker, workers) =
-            crate::server::boot(settings, &mut dir, clock.clone(), runtime).await?;
+        let start = Start {
+            origin,
+            clock: clock.clone(),
+            transfers: runtime,
+            listeners: Vec::new(),
+            peer: None,
+        };
+        let (broker, workers) = boot(settings, &mut dir, start).await?;
         Ok(Self { broker, _running: (workers, dir) })
     }
 
     pub async fn create(&self, name: &str, partitions: u32, settings: Pairs<'_>) -> Result<()> {
-        let new = NewTopic { name: name.into(), partitions, overrides: owned(settings) };
+        let new = NewTopic {
+            name: name.into(),
+            partitions,
+            replicas: Replicas::Factor(1),
+            overrides: owned(settings),
+        };
         Ok(self.broker.create_topic(Intent::Apply, &Actor::broker(), &new).await.map(drop)?)
     }
 }

@@ -34,12 +34,18 @@ pub struct Saved {
     pub synced: Mark,
     /// For its times of append, which no batch records.
     pub active: Summary,
+    pub high: Mark,
 }
 
 impl Default for Saved {
     fn default() -> Self {
         let origin = Mark::default();
-        Self { bounds: Bounds::default(), synced: origin, active: Summary::empty(origin) }
+        Self {
+            bounds: Bounds::default(),
+            synced: origin,
+            active: Summary::empty(origin),
+            high: origin,
+        }
     }
 }
 

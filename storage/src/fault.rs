@@ -31,6 +31,10 @@ pub enum Fault {
     )]
     TooNew { place: Arc<str>, found: u16, known: u16 },
 
+    /// Another broker leads the partition by now, or this one no longer follows that leader.
+    #[error("the partition's leader has changed")]
+    NotLeader,
+
     /// The topic was deleted, or the broker is stopping.
     #[error("the partition is closed")]
     Closed,

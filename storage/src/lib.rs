@@ -7,6 +7,7 @@
 
 #![deny(clippy::unwrap_used, clippy::panic)]
 
+mod bell;
 mod cache;
 mod checkpoint;
 mod cleaner;
@@ -38,20 +39,22 @@ mod workers;
 #[cfg(test)]
 mod tests;
 
+pub use bell::{Bell, Board};
 pub use clock::{Clock, SystemClock, TestClock};
 pub use config::{Compaction, LogConfig, Retention};
 pub use disk::{Disk, OsDisk};
 pub use fault::Fault;
 pub use history::{Aborted, ProducerState, SequenceError, Ticket};
 pub use log::{
-    AppendError, Appended, Backlog, Checked, Fetched, Found, Goal, Hold, Inventory, Isolation,
-    Local, Log, LogSpec, Loss, Next, Outline, Read, ReadError, Status, Watermarks,
+    AppendError, Appended, Backlog, Cargo, Checked, Feed, Fetched, Found, Goal, Hold, Intake,
+    Inventory, Isolation, Local, Log, LogSpec, Loss, Mend, Next, Outline, Position, Progress,
+    Quorum, Read, ReadError, Ready, Review, Role, Shipment, Status, Term, Watermarks,
 };
 pub use plan::Due;
 pub use priority::give_way;
 pub use space::{Space, Standing};
 pub use stats::Stats;
-pub use store::{Options, Storage};
+pub use store::{Options, Storage, Tenure};
 pub use tier::{
     Bucket, BucketUrl, ClassError, Cloud, Environment, Marker, MarkerError, SetupError,
     StorageClass,

@@ -16,6 +16,8 @@ pub struct Stats {
     pub refused_appends: Total,
     pub compactions: Total,
     pub compacted_bytes: Total,
+    pub replicated_bytes: Total,
+    pub truncations: Total,
 }
 
 #[derive(Debug, Default)]

@@ -1,12 +1,15 @@
 //! All of a broker's logs, with what they share.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
-use tierlog_protocol::{Moment, PartitionId, TopicId};
+use tierlog_protocol::{LeaderEpoch, Moment, PartitionId, TopicId};
 use tokio::sync::{Notify, SetOnce};
 
 use crate::checkpoint::{self, Checkpoint};
@@ -50,6 +53,13 @@ pub struct Options {
     pub run: u64,
 }
 
+/// Says whether this broker still leads. Without one, it always does.
+#[async_trait]
+pub trait Tenure: Debug + Send + Sync {
+    /// `Ok` only if no later epoch had begun when this was called.
+    async fn confirm(&self, partition: PartitionId, epoch: LeaderEpoch) -> Result<(), Fault>;
+}
+
 /// What every log needs.
 #[derive(Debug)]
 pub struct Shared {
@@ -63,6 +73,7 @@ pub struct Shared {
     pub space: Space,
     /// Brings upkeep's next look forward.
     pub upkeep: Arc<Notify>,
+    pub tenure: OnceLock<Box<dyn Tenure>>,
     meter_period: Duration,
     failure: SetOnce<Fault>,
 }
@@ -97,6 +108,9 @@ pub struct Storage {
     dir: PathBuf,
     logs: Mutex<BTreeMap<PartitionId, Arc<Log>>>,
     checkpointing: Mutex<()>,
+    /// How many have asked for a checkpoint, and how many of those have had one.
+    asked: AtomicU64,
+    served: tokio::sync::Mutex<u64>,
 }
 
 impl Storage {
@@ -141,6 +155,7 @@ impl Storage {
             upkeep,
             stats: Stats::default(),
             meter_period,
+            tenure: OnceLock::new(),
             failure: SetOnce::new(),
         });
         let logs = in_parallel(&specs.values().collect::<Vec<_>>(), |spec| {
@@ -162,6 +177,8 @@ impl Storage {
             dir,
             logs: Mutex::new(logs.into_iter().map(|log| (log.id(), log)).collect()),
             checkpointing: Mutex::new(()),
+            asked: 0.into(),
+            served: 0.into(),
         })
     }
 
@@ -180,12 +197,30 @@ impl Storage {
             .entry(spec.id)
             .or_insert_with(|| Log::new(&self.shared, &spec))
             .clone();
-        log.configure(spec.config, spec.epoch);
+        log.configure(spec);
         log
     }
 
     pub fn logs(&self) -> Vec<Arc<Log>> {
         self.logs.lock().values().cloned().collect()
+    }
+
+    /// The partitions that have a folder in the data directory `dir`.
+    pub fn folders(disk: &dyn Disk, dir: &Path) -> Result<Vec<PartitionId>, Fault> {
+        let parse = |name: &String| {
+            let (topic, index) = name.rsplit_once('-')?;
+            Some(PartitionId { topic: topic.parse().ok()?, index: index.parse().ok()? })
+        };
+        Ok(disk.list(&dir.join(LOGS_DIR))?.iter().filter_map(parse).collect())
+    }
+
+    pub fn find(&self, id: PartitionId) -> Option<Arc<Log>> {
+        self.logs.lock().get(&id).cloned()
+    }
+
+    /// Call before any log leads.
+    pub fn set_tenure(&self, tenure: impl Tenure + 'static) {
+        self.shared.tenure.get_or_init(|| Box::new(tenure));
     }
 
     /// What the cache of cold reads holds.
@@ -209,16 +244,20 @@ impl Storage {
         .await
     }
 
-    /// Deletes the objects of a topic that was removed from disk. `meter` counts the requests.
-    pub async fn remove_from_bucket(&self, topic: TopicId, meter: &Meter) -> Result<(), Fault> {
+    /// Returns once a topic that was removed from disk has no upload under way.
+    pub async fn forget(&self, topic: TopicId) {
         let range = PartitionId { topic, index: 0 }..=PartitionId { topic, index: u32::MAX };
         let logs: Vec<_> = self.logs.lock().range(range).map(|(_, log)| log.clone()).collect();
         for log in &logs {
             log.await_uploads().await;
+            self.logs.lock().remove(&log.id());
         }
-        self.shared.bucket.delete_under(&tier::topic_prefix(topic), meter).await?;
-        self.logs.lock().retain(|id, _| id.topic != topic);
-        Ok(())
+    }
+
+    /// Deletes the objects of a topic that was removed from disk. `meter` counts the requests.
+    pub async fn remove_from_bucket(&self, topic: TopicId, meter: &Meter) -> Result<(), Fault> {
+        self.forget(topic).await;
+        self.shared.bucket.delete_under(&tier::topic_prefix(topic), meter).await.map(drop)
     }
 
     /// Returns once the journal and the disk can take `bytes` more, or the disk is not going to.
@@ -291,6 +330,18 @@ impl Storage {
         stats.journal_commits.add(u64::from(written > 0));
         stats.journal_bytes.add(written as u64);
         Ok(written > 0)
+    }
+
+    /// Returns after a checkpoint that began after this call. Callers that come together share one.
+    pub(crate) async fn checkpoint_from_now(self: &Arc<Self>) -> Result<(), Fault> {
+        let ticket = self.asked.fetch_add(1, Ordering::SeqCst);
+        let mut served = self.served.lock().await;
+        if *served <= ticket {
+            let (asked, storage) = (self.asked.load(Ordering::SeqCst), self.clone());
+            blocking(move || storage.checkpoint(Flush::Journaled)).await?;
+            *served = asked;
+        }
+        Ok(())
     }
 
     /// Syncs the logs' files, so that the journal up to now is no longer needed.

@@ -60,7 +60,7 @@ impl Storage {
             }
             let storage = self.clone();
             match blocking(move || storage.make_room()).await {
-                Ok(()) | Err(Fault::Closed) => {}
+                Ok(()) | Err(Fault::Closed | Fault::NotLeader) => {}
                 Err(fault) => tracing::error!("cannot make room on the disk: {fault}"),
             }
             while tasks.try_join_next().is_some() {}
@@ -108,7 +108,7 @@ async fn tend_disk(log: Arc<Log>) -> Vec<(Arc<Log>, Chore)> {
             ];
             return chores.into_iter().flatten().map(|chore| (log.clone(), chore)).collect();
         }
-        Err(Fault::Closed) => {}
+        Err(Fault::Closed | Fault::NotLeader) => {}
         Err(fault) => tracing::error!(partition = %log, "{fault}"),
     }
     log.tend_at(Moment::MIN);
@@ -121,7 +121,7 @@ async fn compact(crew: Arc<Crew>, log: Arc<Log>) {
         let round = log.compact().await;
         drop(slot);
         let (Err(fault), Ok(_)) = (round, log.status()) else { break };
-        if matches!(fault, Fault::Closed) {
+        if matches!(fault, Fault::Closed | Fault::NotLeader) {
             break;
         }
         tracing::warn!(partition = %log, "compaction failed, and is tried again in {delay:?}: {fault}");
@@ -143,8 +143,11 @@ async fn tend_bucket(crew: Arc<Crew>, log: Arc<Log>) {
         drop(slot);
         match round {
             Ok(true) => delay = FIRST_RETRY,
-            // A segment went while it was being read.
-            Err(Fault::Closed) if log.status().is_ok() => sleep(FIRST_RETRY).await,
+            _ if !log.leads() => break,
+            // A segment went while it was being read, or the epoch changed.
+            Err(Fault::Closed | Fault::NotLeader) if log.status().is_ok() => {
+                sleep(FIRST_RETRY).await
+            }
             Err(fault) if log.status().is_ok() => {
                 crew.storage.stats().bucket_failures.add(1);
                 if delay == FIRST_RETRY {

@@ -104,9 +104,13 @@ impl Broker {
         Ok(())
     }
 
+    pub fn signal(&mut self, signal: Signal) {
+        self.running.as_mut().expect("the broker is not running").process.signal(signal);
+    }
+
     /// Sends `signal` and waits for the process to end.
     pub fn end(&mut self, signal: Signal) -> Exit {
-        self.running.as_mut().expect("the broker is not running").process.signal(signal);
+        self.signal(signal);
         self.await_exit()
     }
 

@@ -11,6 +11,7 @@
 pub mod batch;
 pub mod broker;
 pub mod client;
+pub mod etcd;
 pub mod files;
 pub mod group;
 pub mod http;

@@ -41,9 +41,12 @@ impl Continuity {
             ));
         }
         match row.kind {
-            Kind::Broker => self.complete_through = Some(row.period_end()),
+            Kind::Broker if row.closes_period() => {
+                let due = self.complete_through.replace(row.period_end())?;
+                return (due < row.period_start).then(|| gap(&subject(), due, row.period_start));
+            }
             Kind::Partition => {}
-            Kind::Replica | Kind::Account => return None,
+            Kind::Broker | Kind::Replica | Kind::Account => return None,
         }
         let due = self.due.insert(row.key(), row.period_end())?;
         (due < row.period_start).then(|| gap(&subject(), due, row.period_start))

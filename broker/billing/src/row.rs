@@ -13,6 +13,7 @@ use crate::text::{Name, string, time};
 use crate::{Account, Terms};
 
 pub const VERSION: u16 = 1;
+pub const CLUSTER: NodeId = NodeId(-1);
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -26,8 +27,8 @@ pub enum Kind {
     Replica,
     /// What an account used apart from its topics.
     Account,
-    /// A node's time, and what it stored and requested for no topic. A node writes this row last, so
-    /// it shows that the period is complete.
+    /// A node's time, and what it stored and requested for no topic. One such row comes last, and
+    /// [shows](Row::closes_period) that the period is complete.
     Broker,
 }
 
@@ -37,7 +38,10 @@ pub enum Kind {
 pub struct Row {
     pub version: u16,
     pub kind: Kind,
+    /// In a cluster, [`CLUSTER`] for what belongs to no one node.
     pub node: i32,
+    /// Marks the broker rows of a cluster's members, after which the cluster's own is still to come.
+    pub member: bool,
     /// Who owned the topic in this period. The broker's own topics have no owner.
     #[serde(deserialize_with = "account")]
     pub account: Option<Account>,
@@ -164,7 +168,7 @@ impl Row {
             aged_bytes_out: (aged != AgedBytes::default()).then(|| aged.into()),
             oldest_read_ms,
             requests,
-            node_ms: if is_broker { partition_ms } else { 0 },
+            node_ms: if is_broker && self.node != CLUSTER.0 { partition_ms } else { 0 },
             local_bytes: local,
             remote_bytes: remote,
             ..self
@@ -174,6 +178,10 @@ impl Row {
 
     pub fn partition_id(&self) -> Option<PartitionId> {
         self.topic_id.map(|topic| PartitionId { topic, index: self.partition })
+    }
+
+    pub fn closes_period(&self) -> bool {
+        self.kind == Kind::Broker && !self.member
     }
 
     pub fn period_end(&self) -> Moment {
@@ -222,6 +230,9 @@ impl Serialize for Row {
             };
         }
         put!(version, kind, node, account);
+        if self.member {
+            put!(member);
+        }
         if let Some(id) = self.topic_id {
             put!(topic);
             map.serialize_entry("topic_id", &id.to_string())?;

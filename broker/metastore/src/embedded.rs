@@ -105,6 +105,19 @@ impl MetadataStore for Embedded {
         committed.await?
     }
 
+    async fn revision(&self) -> Result<Revision, StoreError> {
+        self.run(|_, database| match database.begin_read()?.open_table(KEYS) {
+            Err(TableError::TableDoesNotExist(_)) => Ok(Revision::default()),
+            table => Ok(Revision(table?.get(REVISION_KEY)?.map_or(0, |it| it.value().0))),
+        })
+        .await
+    }
+
+    /// It keeps no history.
+    async fn compact(&self, _: Revision) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     async fn grant(&self, term: Duration) -> Result<Lease, StoreError> {
         let (mut last, (renewer, renewals)) = (self.0.last_lease.lock(), watch::channel(()));
         *last += 1;

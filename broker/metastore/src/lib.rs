@@ -70,6 +70,12 @@ pub trait MetadataStore: Debug + Send + Sync {
     /// Applies all of it durably, or none.
     async fn commit(&self, transaction: Transaction) -> Result<Outcome, StoreError>;
 
+    /// A revision that every watch reaches, and that has all which was committed before this call.
+    async fn revision(&self) -> Result<Revision, StoreError>;
+
+    /// Drops the history before `revision`. A watch that is further behind lists everything again.
+    async fn compact(&self, revision: Revision) -> Result<(), StoreError>;
+
     /// The lease lasts at least `term` from the moment of this call, and of each renewal.
     async fn grant(&self, term: Duration) -> Result<Lease, StoreError>;
 

@@ -1,9 +1,10 @@
 //! A host and a port.
 
+use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
 use std::net::{IpAddr, Ipv6Addr};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Address {
     /// A name or an IP address, IPv6 without brackets. Empty means every interface.
     pub host: String,

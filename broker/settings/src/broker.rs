@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::access::Access;
 use crate::address::Address;
+use crate::cluster::Cluster;
 use crate::consumer_groups::ConsumerGroups;
 use crate::error::{Excerpt, SettingsError};
 use crate::given::{Given, Values};
@@ -23,6 +24,8 @@ pub struct Settings {
     /// Never empty.
     pub listeners: Vec<Listener>,
     pub access: Access,
+    /// `None` for a lone broker.
+    pub cluster: Option<Cluster>,
     pub http: Address,
     pub bucket_url: Option<String>,
     pub instance_role: bool,
@@ -99,12 +102,13 @@ impl Settings {
 
     fn read(values: Values<'_>, entries: &[Entry]) -> Result<Self, SettingsError> {
         use table::*;
-
+        let listeners = listeners::resolve(values, entries)?;
         Ok(Self {
             node_id: values.number(NODE_ID) as i32,
             rack: values.optional_text(RACK),
             data_dir: data_dir(values)?,
-            listeners: listeners::resolve(values, entries)?,
+            cluster: Cluster::read(values, &listeners)?,
+            listeners,
             access: Access::read(values, entries)?,
             http: http(values)?,
             bucket_url: values.optional_text(BUCKET_URL),

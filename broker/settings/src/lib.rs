@@ -9,6 +9,7 @@
 mod access;
 mod address;
 mod broker;
+mod cluster;
 mod consumer_groups;
 mod describe;
 mod dynamic;
@@ -32,6 +33,7 @@ mod topic;
 pub use access::Access;
 pub use address::Address;
 pub use broker::{Settings, check_broker_setting};
+pub use cluster::Cluster;
 pub use consumer_groups::{ConsumerGroups, GroupSettings, LagLimits, check_group_setting};
 pub use describe::{Described, Source, Synonym};
 pub use dynamic::{Dynamic, check_dynamic_setting};

@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use crate::number::Unit;
-use crate::table::{ACCESS, BROKER, GROUP, LISTENER, Setting, TOPIC};
+use crate::table::{ACCESS, BROKER, CLUSTER, GROUP, LISTENER, Setting, TOPIC};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
 const MARKER: &str = "<!-- The rest of this page is generated. -->\n";
@@ -13,7 +13,7 @@ fn the_manual_is_current() {
     let page = fs::read_to_string(PATH).unwrap().replace("\r\n", "\n");
     let (prose, _) = page.split_once(MARKER).unwrap();
     let broker = section("Broker settings", BROKER);
-    let access = section("Access settings", ACCESS);
+    let access = section("Cluster settings", CLUSTER) + "\n" + &section("Access settings", ACCESS);
     let listener = section("Listener settings", LISTENER);
     let topic = section("Topic settings", TOPIC);
     let group = section("Group settings", GROUP);

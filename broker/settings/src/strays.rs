@@ -6,8 +6,6 @@ use crate::error::{Excerpt, SettingsError};
 use crate::sources::{Entry, Layer};
 use crate::{kafka, table};
 
-const ETCD_ENDPOINTS: &str = "etcd.endpoints";
-
 /// Returns the warnings: one for each near miss, then one that lists every other ignored key.
 ///
 /// `scoped` are the keys that are read under a listener's name, and `skipped` the prefixes of the
@@ -47,10 +45,7 @@ fn judge(entry: &Entry) -> Result<Option<&'static str>, SettingsError> {
     if kafka::asks_for_security(&entry.key, &entry.value) {
         return Err(entry.refuse(why_unheeded(kafka::unscoped(&entry.key))));
     }
-    if entry.key == ETCD_ENDPOINTS && !entry.value.is_empty() {
-        return Err(entry.refuse("clusters are not supported; remove this setting to run alone"));
-    }
-    if entry.key == ETCD_ENDPOINTS || kafka::is_broker_key(&entry.key) {
+    if kafka::is_broker_key(&entry.key) {
         return Ok(None);
     }
     // A file or an environment may be shared with other programs. A flag is meant for us.
@@ -91,7 +86,7 @@ pub fn topic_refusal(key: &str) -> String {
 
 fn broker_key_near(key: &str) -> Option<&'static str> {
     let keys = table::all().flat_map(|setting| setting.keys).copied();
-    let keys = keys.chain([ETCD_ENDPOINTS]).chain(kafka::broker_keys()).map(|key| (key, key));
+    let keys = keys.chain(kafka::broker_keys()).map(|key| (key, key));
     let topic_names = table::TOPIC.iter().filter_map(|row| Some((row.name, *row.keys.first()?)));
     nearest(key, keys.chain(topic_names))
 }

@@ -41,6 +41,7 @@ pub struct TopicSettings {
     /// `None` keeps the producer's.
     pub compression: Option<Codec>,
     pub min_insync_replicas: u32,
+    pub elects_uncleanly: bool,
     pub log_append_time: bool,
     pub timestamp_before_max: Option<Duration>,
     pub timestamp_after_max: Option<Duration>,
@@ -82,6 +83,7 @@ impl Settings {
             max_message_bytes: values.number(MAX_MESSAGE_BYTES) as usize,
             compression: codec(&values.text(COMPRESSION_TYPE)),
             min_insync_replicas: values.number(MIN_INSYNC_REPLICAS) as u32,
+            elects_uncleanly: values.switch(UNCLEAN_LEADER_ELECTION),
             log_append_time: values.text(TIMESTAMP_TYPE) == "LogAppendTime",
             timestamp_before_max: values.limit(TIMESTAMP_BEFORE_MAX).map(Duration::from_millis),
             timestamp_after_max: values.limit(TIMESTAMP_AFTER_MAX).map(Duration::from_millis),

@@ -1,7 +1,8 @@
 //! Holds each account to its cap on retained bytes.
 //!
 //! The room that is left is worked out from the meters each second, and each batch takes from it in
-//! between. So an account passes its cap by no more than what it has in flight.
+//! between. So an account passes its cap by no more than what it has in flight, and in a
+//! cluster by a second of writes to the other brokers.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use tierlog_billing::Account;
 use tierlog_protocol::{ErrorCode, TopicId};
 
 use crate::broker::Broker;
+use crate::cluster::Totals;
 use crate::internal;
 use crate::refusal::Refusal;
 
@@ -45,7 +47,7 @@ impl Caps {
         full.map(|cap| &cap.account).collect::<std::collections::BTreeSet<_>>().len()
     }
 
-    pub(super) fn reckon(&self, broker: &Broker) {
+    pub(super) async fn reckon(&self, broker: &Broker) {
         let catalog = broker.partitions.catalog();
         let (terms, next) = (&catalog.image.terms, broker.calendar().next());
         let new = |account: &Account, bytes: u64| {
@@ -59,12 +61,18 @@ impl Caps {
         let topics = catalog.image.topics().take_while(|_| !caps.is_empty());
         for topic in topics.filter(|topic| !internal::is_internal(&topic.name)) {
             // By the owner to come, so that a cap holds as soon as it is given with its prefixes.
-            if let Some(cap) = caps.get(&terms.owner(topic.id, &topic.name, next))
-                && let Ok(hosted) = catalog.by_id(topic.id)
+            by_topic.extend(
+                caps.get(&terms.owner(topic.id, &topic.name, next))
+                    .map(|cap| (topic.id, cap.clone())),
+            );
+        }
+        if !by_topic.is_empty() {
+            for (topic, total) in
+                Totals(Some(by_topic.keys().copied().collect())).gather(broker).await
             {
-                let retained: u64 = hosted.logs().map(|log| log.meter().levels().retained).sum();
-                cap.room.fetch_sub(retained as i64, Ordering::Relaxed);
-                by_topic.insert(topic.id, cap.clone());
+                by_topic
+                    .get(&topic)
+                    .map(|cap| cap.room.fetch_sub(total.levels.retained as i64, Ordering::Relaxed));
             }
         }
         self.0.store(by_topic.into());

@@ -63,7 +63,7 @@ impl Access {
     pub async fn run(broker: Arc<Broker>) {
         let mut changes = broker.metadata.subscribe();
         loop {
-            broker.access.caps.reckon(&broker);
+            broker.access.caps.reckon(&broker).await;
             let limit = broker.settings.max_producers;
             let producers = broker.storage.limit_producers(limit);
             broker.metrics.producers.set(producers as i64);

@@ -22,5 +22,5 @@ async fn add(call: &Call<'_>, request: &AddOffsetsToTxnRequest) -> Result<(), Er
         partitions: &[(CONSUMER_OFFSETS, partition as i32)],
         verify_only: false,
     };
-    transactional::enlist(call, enlistment).await.map(drop)
+    transactional::enlist_here(call.broker, enlistment).await.map(drop)
 }

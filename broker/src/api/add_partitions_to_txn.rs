@@ -71,7 +71,7 @@ async fn add(call: &Call<'_>, asked: &AddPartitionsToTxnTransaction) -> Vec<Resu
         verify_only: asked.verify_only,
     };
     let verdict = |enlisted: bool| enlisted.then_some(()).ok_or(ErrorCode::TransactionAbortable);
-    match transactional::enlist(call, enlistment).await {
+    match transactional::enlist_here(call.broker, enlistment).await {
         Ok(enlisted) => enlisted.into_iter().map(verdict).collect(),
         Err(error) => {
             vec![Err(transactional::fenced_as_known(error, call.version >= 2)); partitions.len()]

@@ -10,7 +10,7 @@ use kafka_protocol::messages::ProduceRequest;
 use tierlog_coordinator::transactions::{Enlistment, Producer};
 use tierlog_protocol::batch::{Header, ProducerStamp};
 use tierlog_protocol::{ErrorCode, PartitionId};
-use tierlog_storage::{Log, Ticket};
+use tierlog_storage::{Log, Term, Ticket};
 
 use super::{Call, produce, transactional};
 use crate::internal;
@@ -75,7 +75,7 @@ impl Clearance {
 /// A transactional batch that has yet to be validated.
 struct Candidate<'a> {
     partition: (&'a str, i32),
-    log: &'a Log,
+    log: &'a Term,
     stamp: ProducerStamp,
 }
 

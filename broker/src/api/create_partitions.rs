@@ -9,7 +9,7 @@ use super::wire::{self, Repeated};
 use super::{Call, create_topics};
 use crate::broker::{Broker, Intent};
 use crate::internal;
-use crate::metadata::{Image, Topic, controller};
+use crate::metadata::{Image, Replicas, Topic, controller};
 use crate::refusal::Refusal;
 
 pub async fn handle(call: &Call<'_>, request: CreatePartitionsRequest) -> CreatePartitionsResponse {
@@ -49,6 +49,8 @@ fn grow(
         );
         return Err(Refusal::new(ErrorCode::InvalidPartitions, message));
     };
+    let mut replicas =
+        Replicas::Factor(topic.partitions.first().map_or(1, |first| first.target().len()));
     if let Some(assignments) = &wanted.assignments {
         if assignments.len() != count - current {
             let message = format!(
@@ -58,9 +60,9 @@ fn grow(
             );
             return Err(Refusal::new(ErrorCode::InvalidReplicaAssignment, message));
         }
-        assignments.iter().try_for_each(|assignment| {
-            create_topics::check_assignment(broker, &assignment.broker_ids)
-        })?;
+        replicas = Replicas::Given(
+            assignments.iter().map(|it| create_topics::nodes(&it.broker_ids)).collect(),
+        );
     }
-    controller::grow(image, topic, count, broker.node, broker.storage.time().now())
+    controller::grow(image, topic, count, &replicas, broker.storage.time().now())
 }

@@ -6,14 +6,14 @@ use kafka_protocol::messages::create_topics_response::{
     CreatableTopicConfigs, CreatableTopicResult,
 };
 use kafka_protocol::messages::{BrokerId, CreateTopicsRequest, CreateTopicsResponse};
-use tierlog_protocol::{ErrorCode, TopicId};
+use tierlog_protocol::{ErrorCode, NodeId, TopicId};
 use tierlog_settings::Described;
 
 use super::wire::{self, Repeated};
 use super::{Call, configs};
 use crate::broker::{Broker, Intent};
 use crate::internal;
-use crate::metadata::{NewTopic, controller};
+use crate::metadata::{NewTopic, Nodes, Replicas, controller};
 use crate::refusal::Refusal;
 
 const DEFAULT: i32 = -1;
@@ -53,23 +53,8 @@ pub async fn create(
     Ok(id)
 }
 
-pub fn check_replication_factor(factor: i32) -> Result<(), Refusal> {
-    let message = match factor {
-        1 => return Ok(()),
-        ..=0 => "The replication factor must be at least 1, or -1 for the default.".into(),
-        _ => format!("A replication factor of {factor} needs {factor} brokers, and there is 1."),
-    };
-    Err(Refusal::new(ErrorCode::InvalidReplicationFactor, message))
-}
-
-/// Checks the replicas that a client chose for one partition.
-pub fn check_assignment(broker: &Broker, replicas: &[BrokerId]) -> Result<(), Refusal> {
-    if replicas != [BrokerId(broker.node.0)] {
-        let message =
-            format!("A partition's replicas must be exactly the one broker, {}.", broker.node.0);
-        return Err(Refusal::new(ErrorCode::InvalidReplicaAssignment, message));
-    }
-    Ok(())
+pub fn nodes(replicas: &[BrokerId]) -> Nodes {
+    replicas.iter().map(|id| NodeId(id.0)).collect()
 }
 
 fn interpret(broker: &Broker, topic: &CreatableTopic) -> Result<NewTopic, Refusal> {
@@ -79,22 +64,20 @@ fn interpret(broker: &Broker, topic: &CreatableTopic) -> Result<NewTopic, Refusa
     let overrides = configs::Resource::Topic(&topic.name).overrides(settings)?;
     configs::check_together(&overrides)?;
     configs::check_class(broker, &overrides)?;
-    let partitions = if topic.assignments.is_empty() {
-        counted(broker, topic)?
-    } else {
-        assigned(broker, topic)?
-    };
-    Ok(NewTopic { name: topic.name.to_string(), partitions, overrides })
+    let (partitions, replicas) =
+        if topic.assignments.is_empty() { counted(broker, topic)? } else { assigned(topic)? };
+    Ok(NewTopic { name: topic.name.to_string(), partitions, replicas, overrides })
 }
 
-fn counted(broker: &Broker, topic: &CreatableTopic) -> Result<u32, Refusal> {
-    check_replication_factor(match topic.replication_factor.into() {
+fn counted(broker: &Broker, topic: &CreatableTopic) -> Result<(u32, Replicas), Refusal> {
+    let factor = match topic.replication_factor.into() {
         DEFAULT => broker.settings.default_replication_factor.into(),
-        factor => factor,
-    })?;
+        factor => usize::try_from(factor).unwrap_or(0),
+    };
+    controller::check_factor(&broker.metadata.image(), factor)?;
     match topic.num_partitions {
-        DEFAULT => Ok(broker.settings.num_partitions),
-        count @ 1.. => Ok(count.unsigned_abs()),
+        DEFAULT => Ok((broker.settings.num_partitions, Replicas::Factor(factor))),
+        count @ 1.. => Ok((count.unsigned_abs(), Replicas::Factor(factor))),
         _ => Err(Refusal::new(
             ErrorCode::InvalidPartitions,
             "A topic needs at least 1 partition, or -1 for the default.",
@@ -102,26 +85,24 @@ fn counted(broker: &Broker, topic: &CreatableTopic) -> Result<u32, Refusal> {
     }
 }
 
-fn assigned(broker: &Broker, topic: &CreatableTopic) -> Result<u32, Refusal> {
+fn assigned(topic: &CreatableTopic) -> Result<(u32, Replicas), Refusal> {
     if (topic.num_partitions, topic.replication_factor.into()) != (DEFAULT, DEFAULT) {
         let message =
             "With an assignment, the number of partitions and the replication factor must be -1.";
         return Err(Refusal::new(ErrorCode::InvalidRequest, message));
     }
-    topic
-        .assignments
-        .iter()
-        .try_for_each(|assignment| check_assignment(broker, &assignment.broker_ids))?;
-    let mut indexes: Vec<_> =
-        topic.assignments.iter().map(|assignment| assignment.partition_index).collect();
-    indexes.sort_unstable();
-    if !indexes.iter().copied().eq(0..indexes.len() as i32) {
+    let mut assignments = Vec::from_iter(&topic.assignments);
+    assignments.sort_unstable_by_key(|it| it.partition_index);
+    if !assignments.iter().map(|it| it.partition_index).eq(0..assignments.len() as i32) {
         return Err(Refusal::new(
             ErrorCode::InvalidReplicaAssignment,
             "Partitions must be numbered from 0, each once.",
         ));
     }
-    Ok(indexes.len() as u32)
+    Ok((
+        assignments.len() as u32,
+        Replicas::Given(assignments.iter().map(|it| nodes(&it.broker_ids)).collect()),
+    ))
 }
 
 fn answer(broker: &Broker, created: Result<(TopicId, NewTopic), Refusal>) -> CreatableTopicResult {
@@ -138,7 +119,7 @@ fn answer(broker: &Broker, created: Result<(TopicId, NewTopic), Refusal>) -> Cre
     answer
         .with_topic_id(id.0)
         .with_num_partitions(new.partitions as i32)
-        .with_replication_factor(1)
+        .with_replication_factor(new.replicas.factor() as i16)
         .with_configs(Some(
             broker.settings_now().describe_topic(&new.overrides).into_iter().map(setting).collect(),
         ))

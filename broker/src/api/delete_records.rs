@@ -1,5 +1,7 @@
 //! DeleteRecords moves a partition's start forward. The new start is durable before the answer.
 
+use std::time::Duration;
+
 use futures::{StreamExt, stream};
 use kafka_protocol::messages::delete_records_request::DeleteRecordsPartition;
 use kafka_protocol::messages::delete_records_response::{
@@ -9,6 +11,7 @@ use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use serde_json::json;
 use tierlog_protocol::{ErrorCode, Offset, PartitionId};
 use tierlog_storage::Watermarks;
+use tokio::time::{Instant, sleep};
 
 use super::{Call, wire};
 use crate::audit::{Audit, Event};
@@ -17,14 +20,15 @@ use crate::partitions::Catalog;
 use crate::refusal::Refusal;
 
 const HIGH_WATERMARK: i64 = -1;
+const FOLLOWER_POLL: Duration = Duration::from_millis(10);
 const PARALLEL_PARTITIONS: usize = 16;
 
 pub async fn handle(call: &Call<'_>, request: DeleteRecordsRequest) -> DeleteRecordsResponse {
     let catalog = call.broker.partitions.catalog();
-    let mut topics = Vec::new();
+    let (deadline, mut topics) = (call.received + wire::duration(request.timeout_ms), Vec::new());
     for topic in request.topics {
         let deletions = stream::iter(topic.partitions)
-            .map(|wanted| answer(call, &catalog, &topic.name, wanted));
+            .map(|wanted| answer(call, &catalog, &topic.name, wanted, deadline));
         let partitions = deletions.buffered(PARALLEL_PARTITIONS).collect().await;
         topics.push(
             DeleteRecordsTopicResult::default().with_name(topic.name).with_partitions(partitions),
@@ -38,8 +42,9 @@ async fn answer(
     catalog: &Catalog,
     topic: &str,
     wanted: DeleteRecordsPartition,
+    deadline: Instant,
 ) -> DeleteRecordsPartitionResult {
-    let start = delete(call, catalog, topic, &wanted).await;
+    let start = delete(call, catalog, topic, &wanted, deadline).await;
     DeleteRecordsPartitionResult::default()
         .with_partition_index(wanted.partition_index)
         .with_error_code(wire::error(&start).0)
@@ -51,6 +56,7 @@ async fn delete(
     catalog: &Catalog,
     topic: &str,
     wanted: &DeleteRecordsPartition,
+    deadline: Instant,
 ) -> Result<Offset, Refusal> {
     let hosted = catalog.by_name(topic)?;
     let log = hosted.led(wanted.partition_index)?;
@@ -66,7 +72,13 @@ async fn delete(
     if start < before && before <= high {
         note_request(call, log.id(), topic, before).await;
     }
-    Ok(log.delete_before(before).await?)
+    let start = log.delete_before(before).await?;
+    // Otherwise a follower that took over would bring the records back.
+    while !log.followers_start_at(start)? {
+        (Instant::now() < deadline).then_some(()).ok_or(ErrorCode::RequestTimedOut)?;
+        sleep(FOLLOWER_POLL).await;
+    }
+    Ok(start)
 }
 
 /// A full disk must not keep anyone from making room, so a failure is only logged.

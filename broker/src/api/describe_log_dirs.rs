@@ -52,7 +52,7 @@ fn describe(
 ) -> Option<DescribeLogDirsTopic> {
     let hosted = catalog.by_name(name).ok()?;
     let partition = |&index| {
-        let bytes = hosted.led(index).ok()?.meter().levels().local;
+        let bytes = hosted.held(index).ok()?.meter().levels().local;
         let partition = DescribeLogDirsPartition::default().with_partition_index(index);
         Some(partition.with_partition_size(size(bytes)))
     };

@@ -11,8 +11,8 @@ use kafka_protocol::messages::{
 };
 use tierlog_protocol::ErrorCode;
 
-use super::Call;
 use super::wire::{self, ALL_TOPIC_OPERATIONS};
+use super::{Call, brokers};
 use crate::internal;
 use crate::metadata::{Image, Partition, controller};
 
@@ -34,7 +34,13 @@ pub async fn handle(
         names.extend(image.topics().map(|topic| &*topic.name));
     }
     let limit = usize::try_from(request.response_partition_limit).unwrap_or(0);
-    page(image, &names, start, limit.min(call.broker.settings.max_described_partitions).max(1))
+    page(
+        call,
+        image,
+        &names,
+        start,
+        limit.min(call.broker.settings.max_described_partitions).max(1),
+    )
 }
 
 /// `None` if the cursor points outside what the request asks for.
@@ -49,6 +55,7 @@ fn start<'a>(
 }
 
 fn page<'a>(
+    call: &Call<'_>,
     image: &Image,
     names: &BTreeSet<&'a str>,
     start: Place<'a>,
@@ -68,8 +75,14 @@ fn page<'a>(
             }
         };
         let first = if name == start.0 { start.1 } else { 0 };
-        let partitions: Vec<_> =
-            topic.partitions.iter().enumerate().skip(first).take(room).map(describe).collect();
+        let partitions: Vec<_> = topic
+            .partitions
+            .iter()
+            .enumerate()
+            .skip(first)
+            .take(room)
+            .map(|it| describe(call, image, it))
+            .collect();
         let end = first + partitions.len();
         room -= partitions.len();
         let entry = entry.with_topic_id(topic.id.0).with_is_internal(internal::is_internal(name));
@@ -85,15 +98,19 @@ fn entry(name: &str) -> DescribeTopicPartitionsResponseTopic {
     DescribeTopicPartitionsResponseTopic::default().with_name(Some(wire::text(name).into()))
 }
 
-fn describe((index, partition): (usize, &Partition)) -> DescribeTopicPartitionsResponsePartition {
-    let leader = BrokerId(partition.leader.0);
+fn describe(
+    call: &Call<'_>,
+    image: &Image,
+    (index, partition): (usize, &Partition),
+) -> DescribeTopicPartitionsResponsePartition {
     DescribeTopicPartitionsResponsePartition::default()
         .with_partition_index(index as i32)
-        .with_leader_id(leader)
+        .with_leader_id(brokers::leader(call, image, partition).unwrap_or(BrokerId(-1)))
         .with_leader_epoch(partition.epoch.get())
-        .with_replica_nodes(vec![leader])
-        .with_isr_nodes(vec![leader])
-        .with_eligible_leader_replicas(Some(Vec::new()))
+        .with_replica_nodes(brokers::ids(&partition.replicas))
+        .with_isr_nodes(brokers::ids(&partition.in_sync))
+        .with_offline_replicas(brokers::offline(image, partition))
+        .with_eligible_leader_replicas(Some(brokers::ids(&partition.eligible)))
         .with_last_known_elr(Some(Vec::new()))
 }
 

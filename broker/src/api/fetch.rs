@@ -13,7 +13,7 @@ use kafka_protocol::messages::fetch_response::{
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tierlog_access::quota::Kind;
-use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, Offset, batch};
+use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, NodeId, Offset, batch};
 use tierlog_storage::{Aborted, Fetched, Isolation, Local, Log, Read, ReadError, Watermarks};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
@@ -47,6 +47,11 @@ enum Slot {
     Diverged {
         epoch: LeaderEpoch,
         end: Offset,
+        watermarks: Watermarks,
+    },
+    /// A follower in the client's rack has what it wants.
+    Referred {
+        nearer: NodeId,
         watermarks: Watermarks,
     },
     Refused(ErrorCode),
@@ -100,7 +105,8 @@ async fn read(call: &Call<'_>, request: FetchRequest) -> FetchResponse {
     for topic in &request.topics {
         let hosted = guard::readable(call, &catalog, topic);
         slots.extend(topic.partitions.iter().map(|wanted| {
-            open(hosted, wanted).unwrap_or_else(|refusal| Slot::Refused(refusal.code))
+            open(call, hosted, wanted, &request.rack_id)
+                .unwrap_or_else(|refusal| Slot::Refused(refusal.code))
         }));
     }
 
@@ -156,14 +162,35 @@ pub fn records(response: &FetchResponse) -> Vec<Bytes> {
         .collect()
 }
 
-fn open(hosted: Result<&Arc<Hosted>, ErrorCode>, wanted: &FetchPartition) -> Result<Slot, Refusal> {
-    let log = hosted?.led_in(wanted.partition, LeaderEpoch::new(wanted.current_leader_epoch))?;
-    let offset = Offset::new(wanted.fetch_offset).ok_or(ErrorCode::OffsetOutOfRange)?;
+fn open(
+    call: &Call<'_>,
+    hosted: Result<&Arc<Hosted>, ErrorCode>,
+    wanted: &FetchPartition,
+    rack: &str,
+) -> Result<Slot, Refusal> {
+    let (hosted, offset) = (hosted?, Offset::new(wanted.fetch_offset));
+    hosted.check_epoch(wanted.partition, LeaderEpoch::new(wanted.current_leader_epoch))?;
+    let is_near =
+        |node| call.catalog.image.member(node).is_some_and(|it| it.rack.as_deref() == Some(rack));
+    let seeks_near = !rack.is_empty()
+        && call.broker.settings.cluster.as_ref().is_some_and(|it| it.is_rack_aware);
+    let (log, term) = (hosted.held(wanted.partition)?, hosted.led(wanted.partition));
+    let is_in_sync = hosted.partition_of(log).in_sync.contains(&call.broker.node);
+    if term.is_err() && !(seeks_near && is_in_sync && !log.leads()) {
+        return Err(ErrorCode::NotLeaderOrFollower.into());
+    }
+    let offset = offset.ok_or(ErrorCode::OffsetOutOfRange)?;
     if let Some(last_fetched) = LeaderEpoch::new(wanted.last_fetched_epoch) {
-        let (epoch, end) = log.end_of_epoch(last_fetched)?.ok_or(ErrorCode::OffsetOutOfRange)?;
-        if epoch < last_fetched || end < offset {
+        let found = log.end_of_epoch(last_fetched)?;
+        if found.is_none_or(|(epoch, end)| epoch < last_fetched || end < offset) {
+            // A follower may merely be behind.
+            let (epoch, end) = term.and(found.ok_or(ErrorCode::OffsetOutOfRange))?;
             return Ok(Slot::Diverged { epoch, end, watermarks: log.status()?.watermarks });
         }
+    }
+    let far = term.ok().filter(|_| seeks_near && !is_near(call.broker.node));
+    if let Some(nearer) = far.and_then(|term| term.follower_with(offset, is_near)) {
+        return Ok(Slot::Referred { nearer, watermarks: log.status()?.watermarks });
     }
     Ok(Slot::Open {
         log: log.clone(),
@@ -347,6 +374,9 @@ impl Fetch<'_> {
                 | ErrorCode::TopicAuthorizationFailed),
             ) => blank.clone().with_error_code(code.code()).with_aborted_transactions(Some(vec![])),
             Slot::Refused(code) => blank.clone().with_error_code(ErrorCode::code(&code)),
+            Slot::Referred { nearer, watermarks } => {
+                at(watermarks).with_preferred_read_replica(nearer.0.into())
+            }
             Slot::Diverged { epoch, end, watermarks } => at(watermarks).with_diverging_epoch(
                 EpochEndOffset::default().with_epoch(epoch.get()).with_end_offset(end.get()),
             ),

@@ -6,6 +6,7 @@ use kafka_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinator
 use kafka_protocol::protocol::StrBytes;
 use tierlog_protocol::ErrorCode;
 
+use super::brokers::{self, Whereabouts};
 use super::{Call, wire};
 use crate::refusal::Refusal;
 
@@ -29,26 +30,25 @@ pub async fn handle(call: &Call<'_>, request: FindCoordinatorRequest) -> FindCoo
 }
 
 fn answer(call: &Call<'_>, key_type: i8, key: StrBytes) -> Coordinator {
-    let held = require_held_here(call, key_type, &key);
+    let held = find(call, key_type, &key);
     let (code, message) = wire::error(&held);
     let answer =
         Coordinator::default().with_key(key).with_error_code(code).with_error_message(message);
     match held {
-        Ok(()) => answer
-            .with_node_id(BrokerId(call.broker.node.0))
-            .with_host(wire::text(&call.peer.advertised.host))
-            .with_port(call.peer.advertised.port.into()),
+        Ok(it) => answer.with_node_id(it.id).with_host(it.host).with_port(it.port),
         Err(_) => answer.with_node_id(BrokerId(-1)).with_port(-1),
     }
 }
 
-fn require_held_here(call: &Call<'_>, key_type: i8, key: &str) -> Result<(), Refusal> {
-    let lacking = match key_type {
-        GROUP if call.broker.groups.leads(key) => return Ok(()),
-        TRANSACTION if call.broker.transactions.leads(key) => return Ok(()),
-        GROUP | TRANSACTION => return Err(ErrorCode::CoordinatorNotAvailable.into()),
-        SHARE => "Tierlog does not support share groups.",
-        _ => "The key's type is unknown.",
+fn find(call: &Call<'_>, key_type: i8, key: &str) -> Result<Whereabouts, Refusal> {
+    let (broker, lacking) =
+        (call.broker, |what| Err(Refusal::new(ErrorCode::InvalidRequest, what)));
+    let node = match key_type {
+        GROUP => broker.groups.find(broker, key)?,
+        TRANSACTION => broker.transactions.find(broker, key)?,
+        SHARE => return lacking("Tierlog does not support share groups."),
+        _ => return lacking("The key's type is unknown."),
     };
-    Err(Refusal::new(ErrorCode::InvalidRequest, lacking))
+    let found = brokers::find(call, &call.catalog.image, node).filter(|it| it.is_up);
+    Ok(found.ok_or(ErrorCode::CoordinatorNotAvailable)?)
 }

@@ -71,12 +71,21 @@ async fn find(
     let log =
         hosted.led_in(wanted.partition_index, LeaderEpoch::new(wanted.current_leader_epoch))?;
     let status = log.status()?;
+    // Its high watermark may still be below one that the last leader gave out.
+    if ![EARLIEST, EARLIEST_LOCAL].contains(&wanted.timestamp) && !log.is_current() {
+        let code = if version >= 5 {
+            ErrorCode::OffsetNotAvailable
+        } else {
+            ErrorCode::LeaderNotAvailable
+        };
+        return Err(code.into());
+    }
     let at =
         |offset| Found { offset, timestamp: Moment::from_millis(-1), epoch: log.epoch_at(offset) };
     let end = status.watermarks.limit(isolation);
     let is_readable = |found: &Found| isolation == Isolation::Uncommitted || found.offset < end;
     Ok(match (wanted.timestamp, version) {
-        (LATEST, _) => Some(Found { epoch: Some(hosted.epoch(log)), ..at(end) }),
+        (LATEST, _) => Some(Found { epoch: Some(log.epoch()), ..at(end) }),
         (EARLIEST, _) => Some(at(status.watermarks.start)),
         (MAX_TIMESTAMP, 7..) => log.newest_record().await?.filter(is_readable),
         (EARLIEST_LOCAL, 8..) => Some(at(status.local_start)),

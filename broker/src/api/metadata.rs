@@ -12,18 +12,19 @@ use tierlog_protocol::{ErrorCode, TopicId};
 use tierlog_settings::Overrides;
 
 use super::wire::{self, ALL_CLUSTER_OPERATIONS, ALL_TOPIC_OPERATIONS};
-use super::{Call, create_topics};
+use super::{Call, brokers, create_topics};
 use crate::broker::Intent;
 use crate::internal;
-use crate::metadata::{NewTopic, Partition, Topic, controller};
+use crate::metadata::{Image, NewTopic, Partition, Replicas, Topic, controller};
 use crate::refusal::Refusal;
 
 pub async fn handle(call: &Call<'_>, request: MetadataRequest) -> MetadataResponse {
-    let Call { broker, peer, .. } = call;
+    let Call { broker, .. } = call;
     let mut topics = Vec::new();
     match request.topics.filter(|topics| call.version > 0 || !topics.is_empty()) {
         None => {
-            topics.extend(broker.partitions.catalog().image.topics().map(|topic| describe(topic)))
+            let image = &broker.partitions.catalog().image;
+            topics.extend(image.topics().map(|topic| describe(call, image, topic)));
         }
         Some(wanted) => {
             let mut seen = HashSet::new();
@@ -43,15 +44,18 @@ pub async fn handle(call: &Call<'_>, request: MetadataRequest) -> MetadataRespon
         wire::operations(request.include_topic_authorized_operations, ALL_TOPIC_OPERATIONS);
     topics.iter_mut().for_each(|topic| topic.topic_authorized_operations = operations);
 
-    let own = MetadataResponseBroker::default()
-        .with_node_id(BrokerId(broker.node.0))
-        .with_host(wire::text(&peer.advertised.host))
-        .with_port(peer.advertised.port.into())
-        .with_rack(broker.settings.rack.as_ref().map(wire::text));
+    let image = &broker.partitions.catalog().image;
+    let listed = brokers::all(call, image).filter(|it| it.is_up).map(|it| {
+        MetadataResponseBroker::default()
+            .with_node_id(it.id)
+            .with_host(it.host)
+            .with_port(it.port)
+            .with_rack(it.rack)
+    });
     MetadataResponse::default()
-        .with_brokers(vec![own])
+        .with_brokers(listed.collect())
         .with_cluster_id(Some(wire::text(broker.cluster.id)))
-        .with_controller_id(BrokerId(broker.node.0))
+        .with_controller_id(brokers::controller(call, image))
         .with_topics(topics)
         .with_cluster_authorized_operations(wire::operations(
             request.include_cluster_authorized_operations,
@@ -68,6 +72,7 @@ async fn look_up(
         MetadataResponseTopic::default().with_error_code(code.code()).with_topic_id(wanted.topic_id)
     };
     let catalog = || call.broker.partitions.catalog();
+    let describe = |topic: &Topic| describe(call, &catalog().image, topic);
     match &wanted.name {
         Some(name) if wanted.topic_id.is_nil() => {
             let exists = catalog().by_name(name).is_ok();
@@ -90,10 +95,11 @@ async fn create(call: &Call<'_>, name: &str, may_create: bool) -> Result<(), Ref
     if !(may_create && settings.auto_create_topics) || internal::require_users_own(name).is_err() {
         return Err(ErrorCode::UnknownTopicOrPartition.into());
     }
-    create_topics::check_replication_factor(settings.default_replication_factor.into())?;
+
     let new = NewTopic {
         name: name.into(),
         partitions: settings.num_partitions,
+        replicas: Replicas::Factor(settings.default_replication_factor.into()),
         overrides: Overrides::new(),
     };
     match create_topics::create(call, Intent::Apply, &new, true).await {
@@ -106,15 +112,17 @@ async fn create(call: &Call<'_>, name: &str, may_create: bool) -> Result<(), Ref
     }
 }
 
-fn describe(topic: &Topic) -> MetadataResponseTopic {
+fn describe(call: &Call<'_>, image: &Image, topic: &Topic) -> MetadataResponseTopic {
     let partition = |(index, partition): (i32, &Partition)| {
-        let leader = BrokerId(partition.leader.0);
+        let leader = brokers::leader(call, image, partition);
         MetadataResponsePartition::default()
+            .with_error_code(wire::code(leader.map(drop).ok_or(ErrorCode::LeaderNotAvailable)))
             .with_partition_index(index)
-            .with_leader_id(leader)
+            .with_leader_id(leader.unwrap_or(BrokerId(-1)))
             .with_leader_epoch(partition.epoch.get())
-            .with_replica_nodes(vec![leader])
-            .with_isr_nodes(vec![leader])
+            .with_replica_nodes(brokers::ids(&partition.replicas))
+            .with_isr_nodes(brokers::ids(&partition.in_sync))
+            .with_offline_replicas(brokers::offline(image, partition))
     };
     MetadataResponseTopic::default()
         .with_name(Some(wire::text(&topic.name).into()))

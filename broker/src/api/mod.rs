@@ -7,6 +7,7 @@ mod add_partitions_to_txn;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
+mod brokers;
 mod clearance;
 mod client_quotas;
 mod configs;
@@ -49,6 +50,7 @@ mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
+mod partition_edits;
 mod peer;
 mod produce;
 mod routes;
@@ -77,12 +79,13 @@ use crate::memory::Loan;
 use crate::partitions::Catalog;
 use crate::refusal::Refusal;
 pub use api_versions::refuse_handshake;
-pub use local::Local;
+pub use local::{Local, Relayed};
 pub use login::Session;
 pub use peer::Peer;
 pub use produce::Producing;
 pub use routes::{Flow, ROUTES, Route};
 use throttle::Tab;
+pub use transactional::Enlist;
 
 /// Why a connection ends. Kafka's protocol has no way to answer any of these.
 #[derive(Debug, thiserror::Error)]

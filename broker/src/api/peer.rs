@@ -14,6 +14,8 @@ use crate::memory::{Owner, Purse};
 #[derive(Debug)]
 pub struct Peer {
     pub address: SocketAddr,
+    /// The name of the listener that it came to. It is told of the same one on other brokers.
+    pub listener: Arc<str>,
     /// Where this client is told to find the broker.
     pub advertised: Address,
     /// A bit for each kind of quota for which the connection has been told all that its holder owes.
@@ -23,9 +25,20 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(broker: &Broker, address: SocketAddr, advertised: Address) -> Self {
+    pub fn new(
+        broker: &Broker,
+        address: SocketAddr,
+        (listener, advertised): (Arc<str>, Address),
+    ) -> Self {
         let purse_of_address = broker.memory.purse(Owner::Address(address.ip()));
-        Self { address, advertised, paced: 0.into(), user: OnceLock::new(), purse_of_address }
+        Self {
+            address,
+            listener,
+            advertised,
+            paced: 0.into(),
+            user: OnceLock::new(),
+            purse_of_address,
+        }
     }
 
     /// Returns `false` if the connection is someone else's already.

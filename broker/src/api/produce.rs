@@ -18,7 +18,7 @@ use tierlog_protocol::guard::decode_request;
 use tierlog_protocol::outbox::Outbox;
 use tierlog_protocol::{ErrorCode, Moment, Offset, TopicId};
 use tierlog_settings::TopicSettings;
-use tierlog_storage::{AppendError, Appended, Fault, Log};
+use tierlog_storage::{AppendError, Appended, Fault, Term};
 use tokio::time::{Instant, timeout_at};
 
 use super::clearance::Clearance;
@@ -52,7 +52,7 @@ pub struct Producing {
 }
 
 struct Unsettled {
-    log: Arc<Log>,
+    log: Term,
     end: Offset,
     /// The topic's and the partition's place in the response.
     place: (usize, usize),
@@ -151,10 +151,11 @@ impl Producing {
             let refusal = match timeout_at(self.deadline, log.committed(*end)).await {
                 Ok(Ok(())) => None,
                 Ok(Err(Fault::Closed)) => Some(ErrorCode::UnknownTopicOrPartition.into()),
+                Ok(Err(Fault::NotLeader)) => Some(ErrorCode::NotLeaderOrFollower.into()),
                 // The batch may yet turn out to be in the log, which only this code allows for.
                 Ok(Err(_)) | Err(_) => Some(Refusal::new(
                     ErrorCode::RequestTimedOut,
-                    "The batch was not synced in time.",
+                    "The batch was not synced and replicated in time.",
                 )),
             };
             if let Some(refusal) = refusal {
@@ -189,13 +190,18 @@ fn target(
     hosted: Result<&Arc<Hosted>, ErrorCode>,
     partition: i32,
     acks: i16,
-) -> Result<(&Hosted, &Arc<Log>), Refusal> {
+) -> Result<(&Hosted, &Term), Refusal> {
     let hosted = hosted?;
     let log = hosted.led(partition)?;
     if !(ACKS_ALL..=1).contains(&acks) {
         return Err(ErrorCode::InvalidRequiredAcks.into());
     }
-    internal::require_users_own(&hosted.topic.name).map(|()| (&**hosted, log))
+    internal::require_users_own(&hosted.topic.name)?;
+    if acks == ACKS_ALL && !hosted.has_quorum(hosted.partition_of(log)) {
+        let message = "Fewer replicas are in sync than min.insync.replicas.";
+        return Err(Refusal::new(ErrorCode::NotEnoughReplicas, message));
+    }
+    Ok((hosted, log))
 }
 
 /// The batch as the topic stores it. One that is much work waits for a turn on another thread.
@@ -236,7 +242,7 @@ fn append(
     call: &Call<'_>,
     now: Moment,
     clearance: &Clearance,
-    log: &Arc<Log>,
+    log: &Term,
     batch: ValidBatch,
 ) -> Result<Appended, Refusal> {
     let size = batch.header().size();

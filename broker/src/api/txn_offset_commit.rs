@@ -49,7 +49,14 @@ async fn commit(
             partitions: &[(CONSUMER_OFFSETS, coordinator.partition_of(group)? as i32)],
             verify_only: call.version < 5,
         };
-        if transactional::enlist(call, enlistment).await?.contains(&false) {
+        // The client takes these two to be about its group's coordinator.
+        let enlisted = transactional::enlist(call, enlistment).await.map_err(|error| match error {
+            ErrorCode::NotCoordinator | ErrorCode::CoordinatorNotAvailable => {
+                ErrorCode::CoordinatorLoadInProgress
+            }
+            error => error,
+        });
+        if enlisted?.contains(&false) {
             return Err(transactional::not_enlisted(call.version >= 4));
         }
     }

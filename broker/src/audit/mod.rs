@@ -17,17 +17,18 @@ use tierlog_access::Principal;
 use tierlog_access::sasl::Refused;
 use tierlog_billing::terms::Changed;
 use tierlog_billing::text::time;
-use tierlog_protocol::Moment;
-use tierlog_storage::AppendError;
+use tierlog_protocol::{ErrorCode, Moment};
 use tokio::sync::Mutex;
 
 use crate::broker::Broker;
 use crate::internal::AUDIT;
 use crate::metadata::{Document, Image, Write};
 use crate::own_records::{Appender, Envelope};
+use crate::peers::Question;
+use crate::refusal::Refusal;
 pub use changes::consequences;
 use refusals::Refusals;
-pub use search::{Search, search};
+pub use search::{Find, Search, search};
 
 const NOTICES_AT_ONCE: usize = 100;
 const MAX_CLIENT_CHARS: usize = 256;
@@ -114,7 +115,7 @@ impl Audit {
         loop {
             changes.mark_unchanged();
             if let Err(error) = Self::move_notices(&broker).await {
-                tracing::error!("cannot write the audit topic, and will try again: {error:#}");
+                tracing::warn!("cannot write the audit topic, and will try again: {error:#}");
                 tokio::time::sleep(RETRY_DELAY).await;
             } else if let Ok(Err(_)) =
                 tokio::time::timeout(REFUSAL_INTERVAL, changes.changed()).await
@@ -134,11 +135,12 @@ impl Audit {
         }
     }
 
-    /// Returns once every notice and refusal so far is in the topic.
+    /// Returns once every refusal so far is in the topic, and on the topic's leader every notice.
     pub async fn move_notices(broker: &Broker) -> anyhow::Result<()> {
         let _turn = broker.audit.moving.lock().await;
         let image = broker.metadata.image();
-        for ids in image.notices().chunks(NOTICES_AT_ONCE) {
+        let notices = if broker.own_log(AUDIT).is_ok() { image.notices() } else { Vec::new() };
+        for ids in notices.chunks(NOTICES_AT_ONCE) {
             let mut events = Vec::new();
             for id in ids {
                 events.extend(
@@ -156,15 +158,38 @@ impl Audit {
         Ok(())
     }
 
-    /// Returns once the events are durable.
-    pub async fn append(broker: &Broker, events: &[Event]) -> Result<(), AppendError> {
-        let log = broker.own_log(AUDIT)?;
-        let mut appender = Appender::new(&log, broker.storage.time().now());
-        for Event { id, kind, subject, time, data } in events {
-            let envelope = Envelope { cluster: broker.cluster.id, id, kind, subject, time: *time };
-            appender.push_event(subject, envelope, data.to_string().as_bytes());
-            appender.pace().await?;
+    /// Returns once the events are durable. After an error, they may be all the same.
+    pub async fn append(broker: &Broker, events: &[Event]) -> Result<(), Refusal> {
+        if events.is_empty() {
+            return Ok(());
         }
-        appender.commit().await
+        broker.ask(broker.leader_of(AUDIT, 0)?, Append(events.into())).await
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Append(Vec<Event>);
+
+impl Question for Append {
+    const NAME: &str = "audit";
+    const PATIENCE: Duration = Duration::from_secs(20);
+    type Answer = ();
+
+    async fn answer(self, broker: &Broker) -> Result<(), Refusal> {
+        let appending = async {
+            let log = broker.own_log(AUDIT)?;
+            let mut appender = Appender::new(&log, broker.storage.time().now());
+            for Event { id, kind, subject, time, data } in &self.0 {
+                let envelope =
+                    Envelope { cluster: broker.cluster.id, id, kind, subject, time: *time };
+                appender.push_event(subject, envelope, data.to_string().as_bytes());
+                appender.pace().await?;
+            }
+            appender.commit().await
+        };
+        let late = |_| {
+            Refusal::new(ErrorCode::NotEnoughReplicas, "The audit topic did not commit in time.")
+        };
+        Ok(tokio::time::timeout(Self::PATIENCE, appending).await.map_err(late)??)
     }
 }

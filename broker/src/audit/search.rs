@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tierlog_billing::Account;
 use tierlog_billing::text::time;
 use tierlog_protocol::Moment;
@@ -11,10 +13,13 @@ use tierlog_protocol::batch::Record;
 use tierlog_storage::{Fault, Log};
 
 use super::Event;
+use crate::broker::Broker;
 use crate::internal::AUDIT;
 use crate::own_records;
+use crate::peers::Question;
+use crate::refusal::Refusal;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Search {
     pub range: Range<Moment>,
     /// A type, or the start of one.
@@ -33,6 +38,20 @@ pub async fn search(log: &Arc<Log>, search: &Search) -> Result<Vec<Event>, Fault
     let mut events = own_records::latest(log, written, search.limit, pick).await?;
     events.sort_by_key(|event| event.time);
     Ok(events)
+}
+
+/// A search, for the leader of the audit topic.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Find(pub Search);
+
+impl Question for Find {
+    const NAME: &str = "find";
+    const PATIENCE: Duration = Duration::from_mins(1);
+    type Answer = Vec<Event>;
+
+    async fn answer(self, broker: &Broker) -> Result<Vec<Event>, Refusal> {
+        Ok(search(broker.own_log(AUDIT)?.log(), &self.0).await?)
+    }
 }
 
 impl Search {

@@ -8,14 +8,15 @@ use tierlog_protocol::ClusterId;
 use tierlog_settings::Settings;
 use tierlog_storage::meter::Meter;
 use tierlog_storage::{
-    Bucket, BucketUrl, Clock, Environment, Fault, Marker, MarkerError, Options, OsDisk, Storage,
+    Bucket, BucketUrl, Clock, Environment, Fault, LogSpec, Marker, MarkerError, Options, OsDisk,
+    Role, Storage,
 };
 use tokio::runtime::Handle;
 
 use super::Books;
 use crate::internal::{AUDIT, INVOICES, USAGE};
 use crate::metadata::Image;
-use crate::partitions::log_specs;
+use crate::partitions::Specs;
 
 /// A running broker deletes a manifest or a snapshot as soon as it has written the next.
 const ATTEMPTS: usize = 4;
@@ -37,11 +38,7 @@ impl Archive {
         Self::try_open(url, settings.clone(), clock).await
     }
 
-    async fn try_open(
-        url: &BucketUrl,
-        mut settings: Settings,
-        clock: Arc<dyn Clock>,
-    ) -> Result<Self> {
+    async fn try_open(url: &BucketUrl, settings: Settings, clock: Arc<dyn Clock>) -> Result<Self> {
         const EMPTY: &str = "it holds no Tierlog cluster: check --bucket, with its prefix";
         let (unknown, payer) = (Marker::first(ClusterId::random()), Meter::detached(clock.clone()));
         let env = Environment::of_process(settings.instance_role);
@@ -69,8 +66,9 @@ impl Archive {
         let storage = Arc::new(Storage::open(options, Vec::new())?);
         let mut own = std::collections::HashMap::new();
         for topic in image.topics() {
-            settings.node_id = topic.partitions.first().map_or(0, |partition| partition.leader.0);
-            for log in log_specs(&settings, url, topic).map(|spec| storage.log(spec)) {
+            let specs = Specs::new(&settings, url, topic);
+            for (id, partition) in topic.with_ids() {
+                let log = storage.log(LogSpec { role: Role::ALONE, ..specs.of(id, partition) });
                 if [USAGE, INVOICES, AUDIT].contains(&&*topic.name) {
                     log.view_bucket().await?;
                     own.insert(&*topic.name, log);
@@ -83,8 +81,16 @@ impl Archive {
             bail!(EMPTY);
         };
         let (now, image) = (storage.time().now(), image.clone());
-        let mut books =
-            Books { cluster, image, now, audit, usage, invoices, storage, meters: None };
+        let mut books = Books {
+            cluster,
+            image,
+            now,
+            audit,
+            usage,
+            invoices: invoices.term(),
+            storage,
+            meters: None,
+        };
         books.now = books.complete_through().await?.unwrap_or(now);
         Ok(Self { books, _scratch: scratch })
     }

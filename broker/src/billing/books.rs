@@ -12,11 +12,11 @@ use tierlog_billing::{
     UsageRow, Windows, invalid, margins,
 };
 use tierlog_protocol::{Moment, Offset};
-use tierlog_storage::{Fault, Log, Storage};
+use tierlog_storage::{Fault, Log, Storage, Term};
 
 use super::filing::Filing;
 use super::reader::{self, Reader, Unpublished};
-use super::{BillingError, Meters};
+use super::{BillingError, Ledger, Meters};
 use crate::broker::Broker;
 use crate::internal::{AUDIT, INVOICES, USAGE};
 use crate::metadata::{Cluster, Image};
@@ -31,7 +31,7 @@ pub struct Books {
     pub now: Moment,
     pub audit: Arc<Log>,
     pub(super) usage: Arc<Log>,
-    pub(super) invoices: Arc<Log>,
+    pub(super) invoices: Term,
     pub(super) storage: Arc<Storage>,
     /// Only a running broker has them.
     pub(super) meters: Option<Arc<Meters>>,
@@ -57,16 +57,17 @@ pub(super) enum Extent {
 }
 
 impl Books {
+    /// Fails on a broker that does not keep them.
     pub fn of(broker: &Broker) -> Result<Self, Fault> {
         Ok(Self {
             cluster: broker.cluster,
             image: broker.metadata.image(),
             now: broker.storage.time().now(),
-            audit: broker.own_log(AUDIT)?,
-            usage: broker.own_log(USAGE)?,
+            audit: broker.own_log(AUDIT)?.log().clone(),
+            usage: broker.own_log(USAGE)?.log().clone(),
             invoices: broker.own_log(INVOICES)?,
             storage: broker.storage.clone(),
-            meters: Some(broker.meters.clone()),
+            meters: Some(Ledger::meters(broker)?),
         })
     }
 

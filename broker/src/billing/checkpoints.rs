@@ -4,14 +4,13 @@
 //! time. Now and then a round writes every tally, and all before it is deleted.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::batch::Record;
-use tierlog_protocol::{Moment, NodeId};
+use tierlog_protocol::{LeaderEpoch, Moment, NodeId};
 use tierlog_storage::format::Format;
 use tierlog_storage::meter::Tally;
-use tierlog_storage::{Fault, Log};
+use tierlog_storage::{Fault, Term};
 
 use super::meters::Subject;
 use crate::internal::METER_STATE;
@@ -48,18 +47,22 @@ impl Recovered {
 
 #[derive(Debug)]
 pub struct Checkpoints {
-    log: Arc<Log>,
+    log: Term,
     node: NodeId,
     /// How much may be written before the next full round.
     allowance: usize,
 }
 
 impl Checkpoints {
-    pub async fn recover(log: Arc<Log>, node: NodeId) -> Result<(Self, Recovered), Fault> {
+    pub async fn recover(log: Term, node: NodeId) -> Result<(Self, Recovered), Fault> {
         let (mut recovered, watermarks) = (Recovered::default(), log.status()?.watermarks);
         let all = watermarks.start..watermarks.high;
         own_records::for_each(&log, all, |record| recovered.apply(record)).await?;
         Ok((Self { log, node, allowance: 0 }, recovered))
+    }
+
+    pub fn epoch(&self) -> LeaderEpoch {
+        self.log.epoch()
     }
 
     /// Whether the next round must hold every tally.

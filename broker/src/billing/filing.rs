@@ -10,7 +10,7 @@ use tierlog_billing::Month;
 use tierlog_billing::invoice::{Adjustment, Bill, Invoice};
 use tierlog_protocol::batch::Record;
 use tierlog_protocol::{ClusterId, Moment};
-use tierlog_storage::{AppendError, Fault, Log};
+use tierlog_storage::{AppendError, Fault, Log, Term};
 
 use crate::audit::Actor;
 use crate::internal::INVOICES;
@@ -92,7 +92,7 @@ impl Filing {
 
 /// Writes to the file on someone's behalf.
 pub struct Clerk<'a> {
-    pub log: &'a Arc<Log>,
+    pub log: &'a Term,
     pub cluster: ClusterId,
     pub who: &'a Actor,
     pub now: Moment,

@@ -5,6 +5,7 @@
 mod archive;
 mod books;
 mod checkpoints;
+mod collector;
 mod export;
 mod filing;
 mod ledger;
@@ -28,12 +29,13 @@ use crate::refusal::Refusal;
 use crate::tiering::TierError;
 pub use archive::Archive;
 pub use books::{Books, Query};
+pub use collector::ReadMeters;
 pub use export::ExportFormat;
-pub use ledger::Ledger;
+pub use ledger::{KeepBooks, Ledger};
 pub use meters::Meters;
-pub use observe::{observe, would_go};
+pub use observe::{Foresee, WhoWouldMiss, observe, would_go};
 pub use office::{Adjusting, Office};
-pub use verify::Verified;
+pub use verify::{TakeStock, Verified};
 pub use watch::{Outlook, watch};
 pub use webhook::{Delivery, Webhook};
 
@@ -55,7 +57,10 @@ pub enum BillingError {
 
 impl From<Fault> for BillingError {
     fn from(fault: Fault) -> Self {
-        Self::Unavailable(format!("cannot read the books: {fault}"))
+        Self::Unavailable(match fault {
+            Fault::NotLeader => "the books are passing to another broker: try again".into(),
+            _ => format!("cannot read the books: {fault}"),
+        })
     }
 }
 

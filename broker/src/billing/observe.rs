@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tierlog_billing::observed::{Held, Unread, WouldGo};
 use tierlog_billing::{Entry, Invalid, Observed, Windows};
 use tierlog_coordinator::groups::{ListFilter, OffsetsView};
-use tierlog_protocol::Offset;
-use tierlog_settings::{
-    Described, Overrides, Settings, check_storage_class, check_topic_overrides,
-};
-use tierlog_storage::{Fault, LogConfig, Outline};
+use tierlog_protocol::{ErrorCode, Offset, TopicId};
+use tierlog_settings::{Described, Overrides, check_storage_class, check_topic_overrides};
+use tierlog_storage::{Fault, Outline};
 
 use super::books::Extent;
 use super::{BillingError, Books};
@@ -19,6 +18,8 @@ use crate::broker::Broker;
 use crate::internal;
 use crate::metadata::Topic;
 use crate::partitions::{Hosted, log_config};
+use crate::peers::Question;
+use crate::refusal::Refusal;
 
 const MAX_UNREAD_GROUPS: usize = 1000;
 
@@ -53,9 +54,8 @@ pub async fn observe(
     let missing = |_| BillingError::Missing(format!("there is no topic {name:?}"));
     let hosted = catalog.by_name(name).map_err(missing)?;
     let (topic, books) = (&hosted.topic, Books::of(broker)?);
-    let config = config_with(broker, &settings, topic, changes)?;
-
-    let (outlines, would_go) = foresee(broker, hosted, &config).await?;
+    let (outlines, would_go) =
+        foresee(broker, topic, overrides_with(broker, topic, changes)?).await?;
 
     let (terms, bucket) = (&books.image.terms, broker.storage.bucket().url().to_string());
     let owner = (!internal::is_internal(name)).then(|| terms.owner(topic.id, name, books.now));
@@ -83,37 +83,71 @@ pub async fn would_go(
     if config.retention == old.retention {
         return Ok(WouldGo::default());
     }
-    Ok(foresee(broker, hosted, &config).await?.1)
+    Ok(foresee(broker, &hosted.topic, overrides.clone()).await?.1)
 }
 
 async fn foresee(
     broker: &Broker,
-    hosted: &Hosted,
-    config: &LogConfig,
+    topic: &Topic,
+    overrides: Overrides,
 ) -> Result<(Vec<Outline>, WouldGo), BillingError> {
-    let (mut outlines, mut going) = (Vec::new(), BTreeMap::new());
-    for log in hosted.logs() {
-        let failed = |fault| BillingError::Unavailable(format!("cannot look at {log}: {fault}"));
-        let outline = log.foresee(config).await.map_err(failed)?;
-        if !outline.loss.offsets.is_empty() {
-            going.insert(log.id().index as i32, outline.loss.offsets.clone());
-        }
-        outlines.push(outline);
-        tokio::task::consume_budget().await;
+    let led = broker.ask_all(Foresee { topic: topic.id, overrides }).await?;
+    let outlines = BTreeMap::from_iter(led.into_iter().flatten());
+    if outlines.len() < topic.partitions.len() {
+        return Err(BillingError::Unavailable(format!(
+            "some partitions of {} have no leader",
+            topic.name
+        )));
     }
-    let name = &hosted.topic.name;
-    let unread = if going.is_empty() { Vec::new() } else { unread(broker, name, &going).await? };
+    let going = outlines.iter().map(|(index, it)| (*index, it.loss.offsets.clone()));
+    let (going, mut unread) =
+        (BTreeMap::from_iter(going.filter(|(_, offsets)| !offsets.is_empty())), Vec::new());
+    if !going.is_empty() {
+        unread =
+            broker.ask_all(WhoWouldMiss { topic: topic.name.to_string(), going }).await?.concat();
+        keep_worst(&mut unread);
+    }
+    let outlines = Vec::from_iter(outlines.into_values());
     let would_go = WouldGo::of(&outlines, unread);
     Ok((outlines, would_go))
 }
 
+/// Asks for the outlines of the partitions that a broker leads, as if the topic had these settings.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Foresee {
+    topic: TopicId,
+    overrides: Overrides,
+}
+
+impl Question for Foresee {
+    const NAME: &str = "foresee";
+    const PATIENCE: Duration = Duration::from_mins(1);
+    type Answer = Vec<(i32, Outline)>;
+
+    async fn answer(self, broker: &Broker) -> Result<Self::Answer, Refusal> {
+        let (hosted, settings) =
+            (broker.partitions.catalog().by_id(self.topic)?.clone(), broker.settings_now());
+        let (bucket, mut outlines) = (broker.storage.bucket().url(), Vec::new());
+        let config =
+            log_config(&settings, bucket, &hosted.topic.name, &settings.topic(&self.overrides));
+        for log in Vec::from_iter(hosted.logs()) {
+            let failed = |fault| {
+                Refusal::new(ErrorCode::KafkaStorageError, format!("cannot look at {log}: {fault}"))
+            };
+            outlines
+                .push((log.id().index.cast_signed(), log.foresee(&config).await.map_err(failed)?));
+            tokio::task::consume_budget().await;
+        }
+        Ok(outlines)
+    }
+}
+
 /// Refuses what altering the topic would refuse.
-fn config_with(
+fn overrides_with(
     broker: &Broker,
-    settings: &Settings,
     topic: &Topic,
     changes: Overrides,
-) -> Result<LogConfig, Invalid> {
+) -> Result<Overrides, Invalid> {
     let bucket = broker.storage.bucket().url();
     if !changes.is_empty() {
         internal::require_users_own(&topic.name).map_err(|it| Invalid(it.to_string()))?;
@@ -121,8 +155,7 @@ fn config_with(
     let refuse = |error| Invalid(format!("set has {error}"));
     check_storage_class(&changes, |name| bucket.class(name)).map_err(refuse)?;
     let overrides = topic.overrides.clone().into_iter().chain(changes).collect();
-    check_topic_overrides(&overrides).map_err(refuse)?;
-    Ok(log_config(settings, bucket, &topic.name, &settings.topic(&overrides)))
+    check_topic_overrides(&overrides).map_err(refuse).map(|()| overrides)
 }
 
 fn values(all: Vec<Described>, wanted: &[&str]) -> BTreeMap<String, String> {
@@ -148,12 +181,27 @@ async fn traffic(books: &Books, topic: &Topic, history: Duration) -> Result<Obse
     reader.for_each(add).await.map(|()| observed)
 }
 
-/// The groups that have yet to read some of the offsets that are `going`, by partition.
+/// Asks for a broker's groups that have yet to read some of the offsets that are `going`, by partition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WhoWouldMiss {
+    topic: String,
+    going: BTreeMap<i32, Range<Offset>>,
+}
+
+impl Question for WhoWouldMiss {
+    const NAME: &str = "who-would-miss";
+    type Answer = Vec<Unread>;
+
+    async fn answer(self, broker: &Broker) -> Result<Vec<Unread>, Refusal> {
+        unread(broker, &self.topic, &self.going).await
+    }
+}
+
 async fn unread(
     broker: &Broker,
     topic: &str,
     going: &BTreeMap<i32, Range<Offset>>,
-) -> Result<Vec<Unread>, BillingError> {
+) -> Result<Vec<Unread>, Refusal> {
     let missed = |offsets: OffsetsView<'_>| {
         let own = offsets.iter().filter(|(name, ..)| ***name == *topic);
         own.filter_map(|(_, partition, committed)| {
@@ -170,9 +218,13 @@ async fn unread(
         });
         behind.collect::<Vec<_>>()
     });
-    let failed = |code| BillingError::Unavailable(format!("cannot read groups' offsets: {code}"));
+    let failed = |code| Refusal::new(code, format!("cannot read groups' offsets: {code}"));
     let mut unread = shards.await.map_err(failed)?.concat();
+    keep_worst(&mut unread);
+    Ok(unread)
+}
+
+fn keep_worst(unread: &mut Vec<Unread>) {
     unread.sort_by(|one, other| other.records.cmp(&one.records).then(one.group.cmp(&other.group)));
     unread.truncate(MAX_UNREAD_GROUPS);
-    Ok(unread)
 }

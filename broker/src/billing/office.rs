@@ -120,7 +120,7 @@ impl Office {
                 bill
             }
         };
-        tiering::flush_logs(broker, vec![books.invoices], BUCKET_PATIENCE).await?;
+        tiering::flush_logs(broker, vec![books.invoices.log().clone()], BUCKET_PATIENCE).await?;
         Ok(bill)
     }
 

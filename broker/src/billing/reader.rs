@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tierlog_billing::row::{self, Kind};
+use tierlog_billing::row;
 use tierlog_billing::{Counter, Entry, Row};
 use tierlog_protocol::batch::{self, Record};
 use tierlog_protocol::{Moment, Offset};
@@ -64,7 +64,7 @@ impl Reader {
             }
         };
         let end = self.counter.needs().end;
-        let completes = |it: &Entry| it.row.kind == Kind::Broker && end <= it.row.period_end();
+        let completes = |it: &Entry| it.row.closes_period() && end <= it.row.period_end();
         if let Some(last) = entries.iter().position(completes) {
             entries.truncate(last + 1);
             self.decoding.clear();
@@ -133,7 +133,8 @@ pub fn row(record: Record<'_>) -> Result<Row, Fault> {
 pub async fn complete_before(log: &Arc<Log>, end: Offset) -> Result<Option<Moment>, Fault> {
     let period_end = |record: Record<'_>| {
         let is_brokers = record.key.is_some_and(|key| key.starts_with(b"broker/"));
-        is_brokers.then(|| Ok(row(record)?.period_end())).transpose()
+        let closing = is_brokers.then(|| row(record)).transpose()?.filter(Row::closes_period);
+        Ok(closing.map(|row| row.period_end()))
     };
     Ok(own_records::latest(log, Offset::ZERO..end, 1, period_end).await?.pop())
 }

@@ -31,7 +31,7 @@ impl Ledger {
         origin: Origin,
         catalog: &Catalog,
         storage: &Storage,
-        meters: &Meters,
+        meters: &Arc<Meters>,
     ) -> Result<Self> {
         let log = |topic| anyhow::Ok(catalog.by_name(topic)?.led(0)?.clone());
         let recovering = Checkpoints::recover(log(METER_STATE)?, meters.node).await;
@@ -41,11 +41,11 @@ impl Ledger {
         let mut resumptions = tallies.map(|(subject, it)| (subject, (it, last_seen))).collect();
         if origin == Origin::Restore {
             let joining =
-                join_ledger(&mut resumptions, &log(USAGE)?, &catalog.image, cluster).await;
+                join_ledger(&mut resumptions, log(USAGE)?.log(), &catalog.image, cluster).await;
             joining.context("cannot read the ledger")?;
         }
         resume(resumptions, last_seen, &catalog.image, storage, meters);
-        Ok(Self { checkpoints: checkpoints.into() })
+        Ok(Self::alone(checkpoints, meters.clone()))
     }
 }
 
@@ -92,6 +92,7 @@ async fn join_ledger(
 fn note(ends: &mut BTreeMap<Subject, (Moment, Levels)>, row: &Row) {
     let subject = match (row.kind, row.partition_id().zip(row.topic.clone())) {
         (Kind::Account, _) => return,
+        (Kind::Broker, _) if row.member => return,
         (_, Some((id, topic))) => Subject::Partition { id, topic },
         (_, None) => Subject::Broker(NodeId(row.node)),
     };
@@ -105,15 +106,18 @@ fn note(ends: &mut BTreeMap<Subject, (Moment, Levels)>, row: &Row) {
             (levels.exists, levels.compacted) = (true, row.compacted);
             (levels.retained, levels.appended) = (row.retained_bytes, row.appended_bytes);
         }
-        _ => (levels.local, levels.remote) = (row.local_bytes, row.remote_bytes),
+        _ => (levels.local, levels.remote) = (row.local_bytes, levels.remote.max(row.remote_bytes)),
     }
 }
 
 fn resume(all: Resumptions, last_seen: Moment, image: &Image, storage: &Storage, meters: &Meters) {
-    let unpurged: HashSet<_> = image.tombstones().map(|tombstone| tombstone.id).collect();
+    let unpurged: HashSet<_> =
+        image.tombstones().filter(|it| !it.is_buried).map(|it| it.id).collect();
     let mut logs: HashMap<_, _> = storage.logs().into_iter().map(|log| (log.id(), log)).collect();
     for (subject, (tally, unchanged_until)) in all {
         match subject {
+            // The cluster that these were of has been restored, on one broker.
+            Subject::Replica { .. } | Subject::Member(_) => {}
             // Bytes go on accruing while a broker is down, but the broker's own time does not.
             Subject::Broker(_) => meters.own().resume(Some(tally), |tally| {
                 tally.set(unchanged_until, Levels { exists: false, ..tally.levels() });
@@ -127,7 +131,7 @@ fn resume(all: Resumptions, last_seen: Moment, image: &Image, storage: &Storage,
                     meter.end(unchanged_until);
                     let is_unpurged = unpurged.contains(&id.topic);
                     meter.update(unchanged_until, |levels| levels.remote *= u64::from(is_unpurged));
-                    meters.track(id, &topic, &meter);
+                    meters.track(Subject::Partition { id, topic }, &meter);
                 }
             },
         }

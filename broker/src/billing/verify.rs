@@ -9,13 +9,16 @@ use serde::{Deserialize, Serialize};
 use tierlog_billing::invoice::{Bill, Statement, Status};
 use tierlog_billing::text::time;
 use tierlog_billing::{Continuity, Month, Windows};
-use tierlog_protocol::{Moment, PartitionId};
+use tierlog_protocol::{ErrorCode, Moment, PartitionId};
 use tierlog_storage::meter::Meter;
 use tierlog_storage::{Fault, Inventory, Log};
 
-use super::Books;
 use super::books::Extent;
 use super::filing::Filing;
+use super::{Books, Ledger};
+use crate::broker::Broker;
+use crate::peers::Question;
+use crate::refusal::Refusal;
 
 const MAX_FINDINGS: usize = 1000;
 const PARALLEL_LISTINGS: usize = 16;
@@ -53,13 +56,14 @@ impl Verified {
 }
 
 impl Books {
-    pub async fn verify(&self) -> Result<Verified, Fault> {
+    /// A running `broker` has each partition's objects listed by its leader.
+    pub async fn verify(&self, broker: Option<&Broker>) -> Result<Verified, Fault> {
         let mut verified = Verified::default();
         let outcome = self.check_rows(&mut verified).await;
         verified.note_damage(outcome)?;
         let outcome = self.check_months(&mut verified).await;
         verified.note_damage(outcome)?;
-        let outcome = self.check_bucket(&mut verified).await;
+        let outcome = self.check_bucket(broker, &mut verified).await;
         verified.note_damage(outcome).map(|()| verified)
     }
 
@@ -108,59 +112,49 @@ impl Books {
         Ok(())
     }
 
-    async fn check_bucket(&self, verified: &mut Verified) -> Result<(), Fault> {
-        let listings: Vec<_> = self.storage.logs().into_iter().map(|log| self.list(log)).collect();
-        let mut listings = stream::iter(listings).buffered(PARALLEL_LISTINGS);
-        let mut listed = Vec::new();
-        while let Some((log, inventory)) = listings.try_next().await? {
-            let Some(Inventory { listed_bytes, metered_bytes, damage, orphans, .. }) = inventory
-            else {
-                continue;
-            };
-            listed.push(log.id());
-            // A manifest alone does not say whether its garbage has been deleted yet.
-            let is_sound = self.meters.is_none() && damage.is_empty() && orphans.is_empty();
-            let booked_bytes = if is_sound { listed_bytes } else { metered_bytes };
-            (verified.booked_bytes, verified.listed_bytes) =
-                (verified.booked_bytes + booked_bytes, verified.listed_bytes + listed_bytes);
-            if booked_bytes != listed_bytes {
-                let advice = if orphans.is_empty() {
-                    ""
-                } else {
-                    ": `tierlog tier sweep` deletes its orphans"
-                };
-                verified.note([format!("{log} is booked at {booked_bytes} bytes, and the bucket has {listed_bytes}{advice}")]);
-            }
-            verified.note(damage.iter().map(Fault::to_string));
+    async fn check_bucket(
+        &self,
+        broker: Option<&Broker>,
+        verified: &mut Verified,
+    ) -> Result<(), Fault> {
+        let mut stocks = match broker {
+            Some(broker) => broker
+                .ask_all(TakeStock)
+                .await
+                .map_err(|refusal| Fault::Bucket {
+                    action: "list",
+                    key: "the partitions".into(),
+                    cause: refusal.to_string().into(),
+                })?
+                .concat(),
+            None => take_stock(self.storage.logs(), true).await?,
+        };
+        stocks.sort_by_key(|stock| stock.partition);
+        for Stock { booked_bytes, listed_bytes, findings, .. } in &stocks {
+            verified.booked_bytes += booked_bytes;
+            verified.listed_bytes += listed_bytes;
+            verified.note(findings.iter().cloned());
         }
-        self.check_rest(&listed, verified).await
-    }
-
-    /// The inventory is `None` for a deleted topic.
-    async fn list(&self, log: Arc<Log>) -> Result<(Arc<Log>, Option<Inventory>), Fault> {
-        if self.meters.is_none() {
-            log.view_bucket().await?;
-        }
-        match log.inventory().await {
-            Err(Fault::Closed) => Ok((log, None)),
-            inventory => Ok((log, Some(inventory?))),
-        }
+        self.check_rest(broker, &Vec::from_iter(stocks.iter().map(|it| it.partition)), verified)
+            .await
     }
 
     /// The metadata, the markers, and the objects of deleted topics.
     async fn check_rest(
         &self,
+        broker: Option<&Broker>,
         partitions: &[PartitionId],
         verified: &mut Verified,
     ) -> Result<(), Fault> {
-        let payer = self
-            .meters
-            .as_ref()
-            .map_or_else(|| self.storage.new_meter(self.now), |it| it.own().clone());
+        let payer =
+            broker.map_or_else(|| self.storage.new_meter(self.now), |it| it.meters.own().clone());
         let (mut listed, mut booked) = self.measure_rest(partitions, &payer).await?;
         for _ in 1..LISTING_ATTEMPTS {
             if listed != booked {
                 tokio::time::sleep(LISTING_PAUSE).await;
+                if let Some(member) = broker.filter(|it| !it.is_lone()) {
+                    Ledger::keep(member).await;
+                }
                 (listed, booked) = self.measure_rest(partitions, &payer).await?;
             }
         }
@@ -182,4 +176,68 @@ impl Books {
         let listed = self.storage.bucket().bytes_beside(partitions.iter().copied(), payer).await?;
         Ok((listed, self.meters.as_ref().map_or(listed, |meters| meters.remote_beside(partitions))))
     }
+}
+
+/// One partition's objects, against what its meter says.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stock {
+    partition: PartitionId,
+    booked_bytes: u64,
+    listed_bytes: u64,
+    findings: Vec<String>,
+}
+
+/// Asks a broker to list the objects of the partitions that it leads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TakeStock;
+
+impl Question for TakeStock {
+    const NAME: &str = "stock";
+    const PATIENCE: std::time::Duration = std::time::Duration::from_hours(1);
+    type Answer = Vec<Stock>;
+
+    async fn answer(self, broker: &Broker) -> Result<Vec<Stock>, Refusal> {
+        let logs = broker.partitions.catalog().logs().cloned().collect();
+        take_stock(logs, false)
+            .await
+            .map_err(|fault| Refusal::new(ErrorCode::KafkaStorageError, fault))
+    }
+}
+
+/// Logs that are `views` of a bucket have no meter to go by.
+async fn take_stock(logs: Vec<Arc<Log>>, are_views: bool) -> Result<Vec<Stock>, Fault> {
+    let listings = Vec::from_iter(logs.into_iter().map(|log| list(log, are_views)));
+    stream::iter(listings)
+        .buffered(PARALLEL_LISTINGS)
+        .try_filter_map(async |it| Ok(it))
+        .try_collect()
+        .await
+}
+
+/// `None` for a deleted topic.
+async fn list(log: Arc<Log>, is_view: bool) -> Result<Option<Stock>, Fault> {
+    let listing = async {
+        if is_view {
+            log.view_bucket().await?;
+        }
+        log.inventory().await
+    };
+    let Inventory { listed_bytes, metered_bytes, damage, orphans, .. } = match listing.await {
+        Err(Fault::Closed) => return Ok(None),
+        Err(damage @ Fault::Damaged { .. }) => {
+            Inventory { damage: vec![damage], ..Inventory::default() }
+        }
+        inventory => inventory?,
+    };
+    // A manifest alone does not say whether its garbage has been deleted yet.
+    let is_sound = is_view && damage.is_empty() && orphans.is_empty();
+    let booked_bytes = if is_sound { listed_bytes } else { metered_bytes };
+    let advice = if orphans.is_empty() { "" } else { ": `tierlog tier sweep` deletes its orphans" };
+    let mismatch = (booked_bytes != listed_bytes).then(|| {
+        format!(
+            "{log} is booked at {booked_bytes} bytes, and the bucket has {listed_bytes}{advice}"
+        )
+    });
+    let findings = mismatch.into_iter().chain(damage.iter().map(Fault::to_string)).collect();
+    Ok(Some(Stock { partition: log.id(), booked_bytes, listed_bytes, findings }))
 }

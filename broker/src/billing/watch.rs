@@ -38,7 +38,14 @@ struct Watcher {
 pub async fn watch(broker: Arc<Broker>) {
     let (mut watcher, mut is_failing) = (Watcher::default(), false);
     loop {
-        let outcome = watcher.look(&broker).await;
+        let outcome = match Books::of(&broker) {
+            Ok(books) => watcher.look(&broker, books).await,
+            // Another broker keeps them.
+            Err(_) => {
+                (watcher, *broker.outlook.lock()) = Default::default();
+                Ok(())
+            }
+        };
         if let (Err(error), false) = (&outcome, is_failing) {
             tracing::warn!("budgets are not being checked: {error}");
         }
@@ -48,8 +55,7 @@ pub async fn watch(broker: Arc<Broker>) {
 }
 
 impl Watcher {
-    async fn look(&mut self, broker: &Broker) -> Result<(), BillingError> {
-        let books = Books::of(broker)?;
+    async fn look(&mut self, broker: &Broker, books: Books) -> Result<(), BillingError> {
         let uploaded_end = books.uploaded_end().await?;
         if uploaded_end != self.uploaded_end {
             let complete_through = books.complete_through().await?;

@@ -74,18 +74,30 @@ impl Webhook {
         webhook.authorization().map(|_| Some(webhook))
     }
 
+    /// Posts for as long as this broker keeps the books.
     pub async fn run(self, broker: Arc<Broker>) {
-        broker.outlook.lock().webhook = Some(Delivery::default());
+        let posting = async || {
+            note(&broker, |_| ());
+            loop {
+                retry(&broker, || self.deliver(&broker)).await;
+                sleep(POLL_INTERVAL).await;
+            }
+        };
+        let keeps_books = async |wanted: bool| {
+            while Books::of(&broker).is_ok() != wanted {
+                sleep(POLL_INTERVAL).await;
+            }
+        };
         loop {
-            retry(&broker, || self.deliver(&broker)).await;
-            sleep(POLL_INTERVAL).await;
+            keeps_books(true).await;
+            tokio::select! { () = posting() => {}, () = keeps_books(false) => {} }
         }
     }
 
     /// Finishes the run that was begun, or else makes one of what has reached the bucket since.
     async fn deliver(&self, broker: &Broker) -> Result<()> {
         let plans_as_of = broker.storage.time().now() - Duration::from_millis(1);
-        let books = Books { image: broker.metadata.settled().await, ..Books::of(broker)? };
+        let books = Books { image: broker.metadata.settled().await?, ..Books::of(broker)? };
         let mut cursor: Cursor = books.image.document(Document::WebhookCursor)?.unwrap_or_default();
         if cursor.run_end <= cursor.next {
             cursor = Cursor { run_end: books.uploaded_end().await?, plans_as_of, ..cursor };

@@ -94,3 +94,8 @@ pub fn csv<T>(columns: &[Column<T>], rows: &[T]) -> Result<()> {
 pub fn printable(cell: &str) -> String {
     cell.replace(char::is_control, "\u{fffd}")
 }
+
+/// Brokers' ids, as Kafka's tools list them.
+pub fn nodes(ids: &[i32]) -> String {
+    Vec::from_iter(ids.iter().map(i32::to_string)).join(",")
+}

@@ -47,18 +47,25 @@ pub struct Arguments {
     /// Fill an empty data directory from the bucket, and take that over from the broker that had it
     #[arg(long)]
     restore: bool,
+    /// Make a lone broker's data directory the first member of a cluster; needs etcd.endpoints
+    #[arg(long, conflicts_with = "restore")]
+    adopt: bool,
     /// Any setting; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let origin = if arguments.restore { Origin::Restore } else { Origin::New };
+    let origin = match arguments {
+        Arguments { restore: true, .. } => Origin::Restore,
+        Arguments { adopt: true, .. } => Origin::Adopt,
+        _ => Origin::New,
+    };
     let (settings, warnings) = Settings::load(&arguments.sources()?).map_err(misuse)?;
     settings.bucket_url.as_deref().map(str::parse::<BucketUrl>).transpose().map_err(misuse)?;
     start_logging(DEFAULT_LOG_FILTER)?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    if settings.default_replication_factor > 1 {
+    if settings.default_replication_factor > 1 && settings.cluster.is_none() {
         tracing::warn!(
             "default.replication.factor is above 1 on a single broker, so topics that use it cannot be created"
         );

@@ -7,20 +7,23 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
+use serde::{Deserialize, Serialize};
 use tierlog_coordinator::transactions::{Decision, Transactions};
 use tierlog_protocol::batch::Marker;
 use tierlog_protocol::{ErrorCode, LeaderEpoch};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::shard::Shard;
 use crate::broker::Broker;
 use crate::internal::{self, CONSUMER_OFFSETS};
+use crate::peers::Question;
 use crate::refusal::Refusal;
 
 /// The pause before a marker is tried again. It doubles while the marker is refused.
 const FIRST_RETRY: Duration = Duration::from_millis(20);
-const LAST_RETRY: Duration = Duration::from_secs(10);
+const LAST_RETRY: Duration = Duration::from_millis(500);
+const WARNING_INTERVAL: Duration = Duration::from_secs(20);
 
 /// A task for each term of the transaction coordinator, by partition and leader epoch.
 #[derive(Default)]
@@ -94,16 +97,49 @@ impl Writer {
             coordinator_epoch: self.epoch.get(),
         };
         let mut pause = FIRST_RETRY;
-        let attempt = || write(&self.broker, topic, partition, marker, decision.bumps_epoch);
+        let attempt = async || {
+            let mark =
+                Mark { topic: topic.into(), partition, marker, bumps_epoch: decision.bumps_epoch };
+            self.broker.ask(self.broker.leader_of(topic, partition)?, mark).await
+        };
+        let mut warned = Instant::now();
         while let Err(refusal) = attempt().await {
             match refusal.code {
                 // The topic is gone, or a later epoch has ended the transaction there already.
                 ErrorCode::UnknownTopicOrPartition | ErrorCode::InvalidProducerEpoch => return,
-                _ if pause < LAST_RETRY => {}
-                _ => tracing::warn!(topic, partition, "cannot end a transaction: {refusal}"),
+                _ if warned.elapsed() < WARNING_INTERVAL => {}
+                _ => {
+                    tracing::warn!(topic, partition, "cannot end a transaction: {refusal}");
+                    warned = Instant::now();
+                }
             }
             sleep(pause).await;
             pause = LAST_RETRY.min(pause * 2);
+        }
+    }
+}
+
+/// A marker for a partition, from its transaction's coordinator.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Mark {
+    topic: String,
+    partition: i32,
+    marker: Marker,
+    bumps_epoch: bool,
+}
+
+impl Question for Mark {
+    const NAME: &str = "mark";
+    const PATIENCE: Duration = Duration::from_mins(1);
+    type Answer = ();
+
+    async fn answer(self, broker: &Broker) -> Result<(), Refusal> {
+        match write(broker, &self.topic, self.partition, self.marker, self.bumps_epoch).await {
+            // This broker may not have heard of the topic yet. The coordinator finds out if it is gone.
+            Err(it) if it.code == ErrorCode::UnknownTopicOrPartition => {
+                Err(ErrorCode::NotLeaderOrFollower.into())
+            }
+            written => written,
         }
     }
 }
@@ -118,7 +154,7 @@ pub async fn write(
 ) -> Result<(), Refusal> {
     let log = broker.partitions.catalog().by_name(topic)?.led(partition)?.clone();
     let end = if topic == CONSUMER_OFFSETS {
-        broker.groups.shard_at(log.id().index)?.mark(marker, bumps_epoch)?
+        broker.groups.shard_at(log.id().index)?.mark(marker, bumps_epoch, log.epoch())?
     } else {
         internal::require_users_own(topic)?;
         log.append_marker(broker.storage.time().now(), marker, bumps_epoch)?.end

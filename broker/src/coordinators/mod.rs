@@ -14,11 +14,12 @@ pub mod transactions;
 use std::fmt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::RwLock;
 use tierlog_coordinator::transactions::Producer;
 use tierlog_coordinator::{Machine, Pace, Step, Topic, Topics, Waiter, partition_for};
-use tierlog_protocol::{ErrorCode, LeaderEpoch};
+use tierlog_protocol::{ErrorCode, LeaderEpoch, NodeId};
 use tierlog_settings::GroupSettings;
 use tierlog_storage::Storage;
 use tokio::sync::watch;
@@ -29,6 +30,8 @@ use crate::metadata::{Image, Scope};
 use crate::partitions::Catalog;
 use records::Within;
 use shard::Shard;
+
+const COMMIT_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Coordinator<M: Machine> {
     topic: &'static str,
@@ -69,7 +72,7 @@ impl<M: Machine> Coordinator<M> {
         key: &str,
         act: impl FnOnce(&mut M, &mut Step<M::Record>) -> Result<T, ErrorCode>,
     ) -> Result<T, ErrorCode> {
-        self.shard(key)?.ask(act).await?
+        in_time(self.shard(key)?.ask(act)).await?
     }
 
     /// As [`Self::ask`], for a request that the machine may answer in a later step.
@@ -94,7 +97,7 @@ impl<M: Machine> Coordinator<M> {
         within: Within,
         act: impl FnOnce(&mut M, &mut Step<M::Record>) -> T,
     ) -> Result<T, ErrorCode> {
-        self.shard(key)?.ask_within(Some(within), act).await
+        in_time(self.shard(key)?.ask_within(Some(within), act)).await
     }
 
     /// Asks every machine on this broker. One that is not serving fails the whole.
@@ -109,7 +112,7 @@ impl<M: Machine> Coordinator<M> {
     ) -> Result<Vec<T>, ErrorCode> {
         let mut answers = Vec::new();
         for shard in self.shards() {
-            answers.push(shard.ask(&act).await?);
+            answers.push(in_time(shard.ask(&act)).await?);
         }
         Ok(answers)
     }
@@ -124,8 +127,10 @@ impl<M: Machine> Coordinator<M> {
         self.shards().iter().filter(|shard| shard.inspect(&mut look).is_err()).count()
     }
 
-    pub fn leads(&self, key: &str) -> bool {
-        self.shard(key).is_ok()
+    /// The broker that holds `key`.
+    pub fn find(&self, broker: &Broker, key: &str) -> Result<NodeId, ErrorCode> {
+        let leader = broker.leader_of(self.topic, self.partition_of(key)?.cast_signed());
+        leader.map_err(|_| ErrorCode::CoordinatorNotAvailable)
     }
 
     pub fn partition_of(&self, key: &str) -> Result<u32, ErrorCode> {
@@ -153,7 +158,7 @@ impl<M: Machine> Coordinator<M> {
         let mut terms = self.terms.write();
         terms.resize_with(hosted.topic.partitions.len(), || None);
         for (partition, term) in (0..).zip(terms.iter_mut()) {
-            let led = hosted.led(partition).ok().map(|log| (log, hosted.epoch(log)));
+            let led = hosted.led(partition).ok().map(|log| (log, log.epoch()));
             if term.as_ref().map(|term| term.epoch) == led.map(|(_, epoch)| epoch) {
                 continue;
             }
@@ -181,6 +186,13 @@ impl<M: Machine> fmt::Debug for Coordinator<M> {
     }
 }
 
+/// Records that too few replicas have may yet be committed, which this error allows for.
+async fn in_time<T>(asking: impl Future<Output = Result<T, ErrorCode>>) -> Result<T, ErrorCode> {
+    tokio::time::timeout(COMMIT_PATIENCE, asking)
+        .await
+        .unwrap_or(Err(ErrorCode::CoordinatorNotAvailable))
+}
+
 /// Keeps the coordinators in step with the metadata.
 pub async fn run(broker: Arc<Broker>) {
     let mut seen = broker.partitions.catalog();
@@ -190,7 +202,10 @@ pub async fn run(broker: Arc<Broker>) {
         broker.partitions.refresh(&broker.metadata);
         let catalog = broker.partitions.catalog();
         // A topic that came and went unseen leaves its offsets hidden, until the next deletion or load.
-        let a_topic_is_gone = seen.image.topics().any(|topic| catalog.by_id(topic.id).is_err());
+        let changed = catalog.image.topics_changed_since(&seen.image);
+        let a_topic_is_gone = changed
+            .filter_map(|name| seen.image.topic(name))
+            .any(|it| catalog.by_id(it.id).is_err());
         broker.groups.follow(&catalog, a_topic_is_gone);
         broker.transactions.take_office(&catalog);
         marker_writers.follow(&broker);

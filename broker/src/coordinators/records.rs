@@ -1,12 +1,10 @@
 //! A machine's records on their way into the log, and back out of it.
 
-use std::sync::Arc;
-
 use tierlog_coordinator::transactions::Producer;
 use tierlog_coordinator::{FormatError, Machine, Record};
 use tierlog_protocol::Offset;
 use tierlog_protocol::batch::{self, BatchBuilder, BatchError, ProducerId};
-use tierlog_storage::{AppendError, Fault, Log, Read, ReadError, Ticket, Timekeeper};
+use tierlog_storage::{AppendError, Fault, Read, ReadError, Term, Ticket, Timekeeper};
 use tokio::task::{JoinError, spawn_blocking};
 
 /// A batch ends with the record that takes it past this, so that any consumer can fetch it.
@@ -37,7 +35,7 @@ pub struct Within {
 /// Returns the log's new end, or `None` if there was nothing to write. After an error or a crash
 /// the log holds some prefix of `records`, which a [`Machine`] allows for.
 pub fn append(
-    log: &Arc<Log>,
+    log: &Term,
     time: &Timekeeper,
     within: Option<Within>,
     records: &[impl Record],
@@ -72,10 +70,7 @@ pub fn apply<M: Machine>(machine: &mut M, transaction: Option<ProducerId>, recor
 }
 
 /// Applies the whole log to `machine`, and returns it with the log's end.
-pub async fn replay<M: Machine>(
-    log: &Arc<Log>,
-    mut machine: M,
-) -> Result<(M, Offset), ReplayError> {
+pub async fn replay<M: Machine>(log: &Term, mut machine: M) -> Result<(M, Offset), ReplayError> {
     let status = log.status()?;
     // An earlier machine's last appends cannot be read until they are durable.
     log.committed(status.end).await?;

@@ -11,13 +11,13 @@ use parking_lot::Mutex;
 use tierlog_coordinator::transactions::Producer;
 use tierlog_coordinator::{Effects, Machine, Reply, Step, Waiter};
 use tierlog_protocol::batch::{Marker, ProducerStamp, Sequence};
-use tierlog_protocol::{ErrorCode, Moment, Offset};
-use tierlog_storage::{AppendError, Log};
+use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, Offset};
+use tierlog_storage::{AppendError, Fault, Term};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
 
 use super::Context;
-use super::records::{self, Within};
+use super::records::{self, ReplayError, Within};
 use crate::refusal::Refusal;
 
 /// The pause before the log is read again. It doubles while reading fails.
@@ -25,7 +25,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LAST_RETRY: Duration = Duration::from_secs(60);
 
 pub struct Shard<M> {
-    log: Arc<Log>,
+    log: Term,
     context: Arc<Context<M>>,
     state: Mutex<State<M>>,
     /// Tells the driver that its alarm is too late, or that the machine is gone.
@@ -68,7 +68,7 @@ impl<M> State<M> {
 
 impl<M: Machine> Shard<M> {
     /// An empty log is served at once. Any other waits for [`Self::drive`] to load it.
-    pub fn new(log: Arc<Log>, context: Arc<Context<M>>) -> Arc<Self> {
+    pub fn new(log: Term, context: Arc<Context<M>>) -> Arc<Self> {
         let is_empty = log.status().is_ok_and(|status| status.end == Offset::ZERO);
         let shard = Self { log, context, state: Mutex::new(State::Loading), nudge: Notify::new() };
         if is_empty {
@@ -90,7 +90,10 @@ impl<M: Machine> Shard<M> {
         act: impl FnOnce(&mut M, &mut Step<M::Record>) -> T,
     ) -> Result<T, ErrorCode> {
         let (answer, applied) = self.step_within(&mut self.state.lock(), within, act)?;
-        self.log.committed(applied).await.map_err(|_| ErrorCode::CoordinatorNotAvailable)?;
+        self.log.committed(applied).await.map_err(|fault| match fault {
+            Fault::NotLeader => ErrorCode::NotCoordinator,
+            _ => ErrorCode::CoordinatorNotAvailable,
+        })?;
         Ok(answer)
     }
 
@@ -113,7 +116,13 @@ impl<M: Machine> Shard<M> {
     }
 
     /// Ends a transaction in the log and in the machine. Returns the marker's end.
-    pub fn mark(&self, marker: Marker, bumps_epoch: bool) -> Result<Offset, Refusal> {
+    pub fn mark(
+        &self,
+        marker: Marker,
+        bumps_epoch: bool,
+        epoch: LeaderEpoch,
+    ) -> Result<Offset, Refusal> {
+        (epoch == self.log.epoch()).then_some(()).ok_or(ErrorCode::NotLeaderOrFollower)?;
         let mut state = self.state.lock();
         let serving = state.serving()?;
         match self.log.append_marker(self.context.storage.time().now(), marker, bumps_epoch) {
@@ -180,8 +189,13 @@ impl<M: Machine> Shard<M> {
         if matches!(error, AppendError::Sequence(_)) {
             return Refusal::from(error).code;
         }
+        if matches!(error, AppendError::Fault(Fault::NotLeader)) {
+            state.enter(State::Failed);
+            self.nudge.notify_one();
+            return ErrorCode::NotCoordinator;
+        }
         // The soft state has run ahead of the log, and only a replay brings them together.
-        tracing::error!(partition = %self.log, "a coordinator cannot write: {error}");
+        tracing::error!(partition = %self.log.log(), "a coordinator cannot write: {error}");
         state.enter(State::Failed);
         self.nudge.notify_one();
         ErrorCode::CoordinatorNotAvailable
@@ -208,8 +222,9 @@ impl<M: Machine> Shard<M> {
         loop {
             match records::replay(&self.log, (self.context.new_machine)()).await {
                 Ok((machine, end)) => return self.install(machine, end),
+                Err(ReplayError::Fault(Fault::NotLeader)) => {}
                 Err(error) => {
-                    tracing::error!(partition = %self.log, "a coordinator cannot load: {error}")
+                    tracing::error!(partition = %self.log.log(), "a coordinator cannot load: {error}")
                 }
             }
             self.state.lock().enter(State::Failed);

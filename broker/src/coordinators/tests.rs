@@ -90,7 +90,7 @@ async fn load(shard: &Arc<Shard<Notebook>>) {
 }
 
 struct Rig {
-    log: Arc<Log>,
+    log: tierlog_storage::Term,
     context: Arc<Context<Notebook>>,
     _dir: TempDir,
 }
@@ -119,13 +119,16 @@ impl Rig {
         let config = Arc::new(LogConfig { segment_bytes: 1 << 20, ..LogConfig::LOCAL });
         let storage = Arc::new(Storage::open(options, Vec::new()).unwrap());
         let id = PartitionId { topic: TopicId::random(), index: 0 };
-        let log = storage.log(LogSpec {
-            label: "test".into(),
-            id,
-            config,
-            epoch: LeaderEpoch::FIRST,
-            created: Moment::ZERO,
-        });
+        let log = storage
+            .log(LogSpec {
+                label: "test".into(),
+                id,
+                config,
+                epoch: LeaderEpoch::FIRST,
+                role: tierlog_storage::Role::ALONE,
+                created: Moment::ZERO,
+            })
+            .term();
         let (image, new_machine) = (watch::channel(Arc::default()).1, Box::new(Notebook::default));
         Self { log, context: Arc::new(Context { storage, image, new_machine }), _dir: dir }
     }

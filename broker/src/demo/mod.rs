@@ -19,7 +19,7 @@ use crate::api::Local;
 use crate::audit::Actor;
 use crate::billing::Office;
 use crate::broker::{Broker, Intent};
-use crate::metadata::NewTopic;
+use crate::metadata::{NewTopic, Replicas};
 use consumer::Consumer;
 use traffic::Stream;
 
@@ -83,7 +83,8 @@ pub async fn set_up(broker: Arc<Broker>) -> Result<BoxFuture<'static, ()>> {
             check_topic_setting(key, value).map(|it| (key.into(), it))
         };
         let overrides = settings.iter().map(checked).collect::<Result<_, _>>()?;
-        let new = NewTopic { name: topic.into(), partitions, overrides };
+        let new =
+            NewTopic { name: topic.into(), partitions, replicas: Replicas::Factor(1), overrides };
         broker.create_topic(Intent::Apply, &who, &new).await?;
     }
 

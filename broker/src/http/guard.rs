@@ -18,7 +18,7 @@ use tierlog_access::{Principal, Secret};
 use tierlog_billing::Account;
 use tokio::sync::Semaphore;
 
-use super::{Failure, Ready, Source, origin};
+use super::{Failure, Ready, Source, origin, relay};
 use crate::access::{Method, Proven};
 use crate::api::Local;
 use crate::audit::{Actor, Audit};
@@ -58,6 +58,8 @@ pub(super) struct Visitor {
     pub address: SocketAddr,
     /// Whom its certificate names.
     pub certified: Option<Principal>,
+    /// Whether another broker has passed the request on, and vouches for the rest.
+    pub is_relayed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -188,8 +190,23 @@ pub(super) async fn check(
         }
         (_, Source::Broker(_), Some(visitor)) => {
             let Ready(broker) = Ready::from_request_parts(&mut parts, &source).await?;
-            origin::check(&broker.settings, &parts.headers)?;
+            let is_relayed = visitor.is_relayed;
+            if !is_relayed {
+                origin::check(&broker.settings, &parts.headers)?;
+            }
             let caller = identify(&broker, &parts, visitor, need).await?;
+            let elsewhere = relay::destination(&broker, parts.uri.path()).filter(|_| !is_relayed);
+            if let Some((node, Identity { principal, address })) =
+                elsewhere.zip(caller.identity.as_ref())
+            {
+                return relay::pass_on(
+                    &broker,
+                    node,
+                    (principal, *address),
+                    Request::from_parts(parts, body),
+                )
+                .await;
+            }
             turns = caller.confined_to().map(|_| broker.access.reports.clone());
             Some(caller)
         }
@@ -225,7 +242,7 @@ async fn identify(
     visitor: Visitor,
     need: Need,
 ) -> Result<Caller, Failure> {
-    let (Visitor { address, certified }, settings) = (visitor, &broker.settings);
+    let (Visitor { address, certified, .. }, settings) = (visitor, &broker.settings);
     let agent = parts.headers.get(header::USER_AGENT).map_or(&[][..], |it| it.as_bytes());
     let unknown = |message: &str| Failure(StatusCode::UNAUTHORIZED, message.into());
 

@@ -13,6 +13,7 @@ mod observed;
 mod openapi;
 mod origin;
 mod records;
+mod relay;
 mod routes;
 mod server;
 mod settings;
@@ -42,16 +43,18 @@ use crate::refusal::Refusal;
 pub use access::{QuotaRequest, QuotaView, UserParameters, UserRequest, UserView};
 pub use audit::AuditParameters;
 pub use clock::ClockStatus;
-pub use cluster::{BrokerView, ClusterView, Warning};
+pub use cluster::{BrokerChange, BrokerView, ClusterView, OwnHealth, RebalanceParameters, Warning};
 use extract::{Parameters, Ready};
-pub use groups::{GroupChange, GroupParameters, GroupView, GroupsParameters, Move, Seek};
+pub use groups::{
+    CommittedOffsets, GroupChange, GroupParameters, GroupView, GroupsParameters, Move, Seek,
+};
 use guard::Caller;
 pub use invoices::{BillParameters, CloseParameters, MarginParameters};
 pub use observed::ObservedParameters;
 pub use records::{
     MAX_BODY_BYTES as MAX_RECORDS_BYTES, MAX_RECORDS, Produce, Produced, ReadParameters,
 };
-pub use server::Http;
+pub use server::{Http, Relay};
 pub use settings::{Changes, Value as SettingValue};
 pub use terms::{AccountRequest, AccountView, Applied, ApplyParameters, PlanVersion};
 pub use tier::{FlushParameters, VerifyParameters};

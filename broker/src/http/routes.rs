@@ -12,8 +12,8 @@ use super::extract::BodyLimit;
 use super::guard::{self, Need};
 use super::openapi::{Operation, Signature};
 use super::{
-    Failure, Ready, Source, access, audit, clock, cluster, console, groups, invoices, observed,
-    openapi, records, terms, tier, topics, usage, what_if,
+    Failure, Source, access, audit, clock, cluster, console, groups, invoices, observed, openapi,
+    records, terms, tier, topics, usage, what_if,
 };
 
 const GET: (&str, MethodFilter) = ("GET", MethodFilter::GET);
@@ -51,10 +51,12 @@ pub(super) fn all() -> Vec<Route> {
     use Need::*;
     vec![
         route(GET, "/healthz", Nothing, async || "ok\n", "Whether the process runs"),
-        route(GET, "/readyz", Nothing, async |_: Ready| "ready\n", "Whether it serves Kafka clients"),
+        route(GET, "/readyz", Nothing, cluster::ready, "Whether it serves Kafka clients"),
         route(GET, "/metrics", Cluster(Describe), super::scrape, "Metrics for Prometheus"),
         route(GET, "/v1/openapi.json", Nothing, openapi::show, "This description"),
         route(GET, "/v1/cluster", Cluster(Describe), cluster::show, "Brokers, totals and warnings"),
+        route(POST, "/v1/cluster/brokers", Cluster(Alter), cluster::change_broker, "Add, drain or remove a broker"),
+        route(POST, "/v1/cluster/rebalance", Cluster(Alter), cluster::rebalance, "Even out replicas and leaders"),
         route(GET, "/v1/topics", Topics, topics::list, "List topics"),
         route(POST, "/v1/topics", AsKafka("Create on the topic or the cluster"), topics::create, "Create a topic"),
         route(GET, "/v1/topics/{topic}", Topics, topics::describe, "A topic's partitions and settings"),

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use arc_swap::ArcSwapOption;
 use axum::{Extension, Router};
 use hyper::server::conn::http1;
@@ -13,6 +14,7 @@ use tierlog_access::Principal;
 use tierlog_settings::Settings;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::runtime::Handle;
 use tokio::time::timeout;
 use tower::Layer;
 
@@ -22,6 +24,7 @@ use crate::audit::{Actor, Audit};
 use crate::broker::Broker;
 use crate::net::tls::{Tls, Unwelcome};
 use crate::net::{Seats, socket};
+use crate::peers::Stream;
 
 const MAX_CONNECTIONS: usize = 512;
 const MAX_CONNECTIONS_PER_IP: usize = 128;
@@ -29,7 +32,27 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 
 pub struct Http {
     pub address: SocketAddr,
-    slot: Arc<ArcSwapOption<Broker>>,
+    site: Arc<Site>,
+}
+
+/// Serves the requests that other brokers pass on.
+#[derive(Clone)]
+pub struct Relay {
+    site: Arc<Site>,
+    runtime: Handle,
+}
+
+impl Relay {
+    pub async fn serve(
+        self,
+        stream: Stream,
+        principal: &str,
+        address: SocketAddr,
+    ) -> anyhow::Result<()> {
+        let certified = Some(Principal::parse(principal).context("that is no principal")?);
+        let visitor = Visitor { address, certified, is_relayed: true };
+        Ok(self.runtime.spawn(async move { self.site.converse(stream, visitor).await }).await?)
+    }
 }
 
 struct Site {
@@ -49,7 +72,8 @@ impl Http {
         warn_if_exposed(settings, address);
         let (router, patience) =
             (routes::router(Source::Broker(slot.clone())), settings.connections_max_stall);
-        let site = Arc::new(Site { router, tls, patience, slot: slot.clone() });
+        let site = Arc::new(Site { router, tls, patience, slot });
+        let http = Self { address, site: site.clone() };
         tokio::spawn(async move {
             let seats = Seats::new(MAX_CONNECTIONS, MAX_CONNECTIONS_PER_IP);
             loop {
@@ -60,11 +84,15 @@ impl Http {
                 tokio::spawn(async move { (site.greet(stream, client).await, drop(seat)) });
             }
         });
-        Ok(Self { address, slot })
+        Ok(http)
     }
 
     pub fn set_ready(&self, broker: Option<Arc<Broker>>) {
-        self.slot.store(broker);
+        self.site.slot.store(broker);
+    }
+
+    pub fn relay(&self, runtime: &Handle) -> Relay {
+        Relay { site: self.site.clone(), runtime: runtime.clone() }
     }
 }
 
@@ -74,12 +102,14 @@ impl Site {
         #[cfg(target_os = "linux")]
         socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(self.patience)).ok();
         let Some(tls) = &self.tls else {
-            return self.converse(stream, Visitor { address, certified: None }).await;
+            return self
+                .converse(stream, Visitor { address, certified: None, is_relayed: false })
+                .await;
         };
         match (timeout(self.patience, tls.accept(stream)).await, self.slot.load_full()) {
             (Ok(Ok((stream, certified))), broker) => {
                 drop(broker);
-                self.converse(stream, Visitor { address, certified }).await;
+                self.converse(stream, Visitor { address, certified, is_relayed: false }).await;
             }
             (Ok(Err(Unwelcome::Certificate(refused))), Some(broker)) => {
                 Audit::refuse_login(

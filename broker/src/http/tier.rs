@@ -48,7 +48,8 @@ pub(super) async fn status(
             format!("you need Describe on the topic {topic:?}"),
         ));
     }
-    let mut partitions = tiering::status(&broker, &selection)?;
+    let mut partitions =
+        Vec::from_iter(tiering::status(&broker, &selection).await?.into_iter().map(|it| it.tiers));
     partitions.retain(|partition| caller.sees(&broker, &partition.topic));
     Ok(Json(partitions))
 }

@@ -154,8 +154,8 @@ pub(super) async fn export(
 }
 
 pub(super) async fn verify(Open(books, broker): Open) -> Answer<Verified> {
-    if let Some(broker) = broker {
-        Ledger::keep(&broker).await;
+    if let Some(broker) = &broker {
+        Ledger::keep(broker).await;
     }
-    Ok(Json(books.verify().await?))
+    Ok(Json(books.verify(broker.as_deref()).await?))
 }

@@ -11,6 +11,7 @@ mod alarms;
 mod forecast;
 mod pace;
 mod resets;
+mod sight;
 #[cfg(test)]
 mod tests;
 mod track;
@@ -22,20 +23,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tierlog_coordinator::groups::Survey;
 use tierlog_protocol::{ErrorCode, Moment, PartitionId};
 use tokio::time::{Instant, sleep};
 
-use crate::audit::{self, Audit, Event, Search};
+use crate::audit::{Audit, Event, Find, Search};
 use crate::broker::Broker;
 use crate::internal::AUDIT;
 use crate::metadata::{Image, Scope};
 use crate::partitions::Catalog;
+use crate::peers::Question;
 use crate::refusal::Refusal;
 pub use advice::advice;
 pub use resets::Reset;
 use resets::Resets;
+pub use sight::Probe;
+use sight::Sights;
 pub use view::{Cause, GroupDetail, GroupMember, GroupSummary, Loss, PartitionLag, Trend};
 use watch::{Scene, Watch};
 
@@ -46,6 +51,7 @@ const REST_FACTOR: u32 = 20;
 const MAX_REST: Duration = Duration::from_secs(30);
 const MAX_INHERITED: usize = 100_000;
 
+const MAX_UNSENT: usize = 100_000;
 const LOST: &str = "group.records_lost";
 const SKIPPED: &str = "group.records_skipped";
 
@@ -77,11 +83,6 @@ impl Lag {
         }
     }
 
-    /// An operator has moved or deleted `group`, and expects to see that. A jump is no rate.
-    pub fn note_change(&self, group: &str) {
-        self.changed.lock().insert(group.into());
-    }
-
     /// As of the last look.
     pub fn latest(&self) -> Arc<Standings> {
         self.latest.load_full()
@@ -101,25 +102,65 @@ impl Lag {
         let surveys = broker.groups.tell_all(|groups, step| groups.survey(step)).await;
         let surveys = Vec::from_iter(surveys.map_err(loading)?.into_iter().flatten());
         // After the commits, so that none is seen before the reset that led to it.
-        let resets = {
+        let mut resets = {
             let mut resets = broker.lag.resets.lock();
             resets.expire(broker.storage.time().steady());
             resets.clone()
         };
         let catalog = broker.partitions.catalog();
-        if watcher.good_until.is_none() {
-            watcher.inherit(broker, &catalog, &surveys).await?;
+        let sights = Sights::gather(broker, &catalog, &surveys, &mut resets).await;
+        // In a cluster, a group that is new here may have been another broker's.
+        if watcher.good_until.is_none() || !broker.is_lone() {
+            watcher.inherit(broker, (&catalog, &sights), &surveys).await?;
         }
 
         let (began, size) = (Instant::now(), surveys.iter().map(|it| it.offsets.len() + 1).sum());
-        let standings = Arc::new(watcher.look(broker, &catalog, &resets, surveys).await);
+        let standings = Arc::new(watcher.look(broker, (&catalog, &sights), &resets, surveys).await);
         let rest = if FEW < size { began.elapsed() } else { Duration::ZERO };
         watcher.good_until = Some(asked + MAX_REST.min(rest * REST_FACTOR));
         broker.lag.latest.store(standings.clone());
-        if !watcher.unsent.is_empty() && Audit::append(broker, &watcher.unsent).await.is_ok() {
-            watcher.unsent = Vec::new();
+        match Audit::append(broker, &watcher.unsent).await {
+            Ok(()) => watcher.unsent = Vec::new(),
+            Err(error) if MAX_UNSENT < watcher.unsent.len() => {
+                let count = std::mem::take(&mut watcher.unsent).len();
+                tracing::error!(
+                    "dropping {count} events about groups, which the audit topic does not take: {error}"
+                );
+            }
+            Err(_) => {}
         }
         Ok(standings)
+    }
+}
+
+/// Asks a coordinator how its groups stand.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Stand {
+    /// Without their members and partitions.
+    All,
+    One(String),
+    /// An operator has moved or deleted this one, and expects to see that. A jump is no rate.
+    Changed(String),
+}
+
+impl Question for Stand {
+    const NAME: &str = "stand";
+    const PATIENCE: Duration = Duration::from_mins(1);
+    type Answer = Vec<GroupDetail>;
+
+    async fn answer(self, broker: &Broker) -> Result<Self::Answer, Refusal> {
+        let brief = |it: &GroupDetail| {
+            let (advice, members, partitions, losses) = Default::default();
+            GroupDetail { summary: it.summary.clone(), advice, members, partitions, losses }
+        };
+        Ok(match self {
+            Self::All => Lag::look(broker).await?.values().map(brief).collect(),
+            Self::One(group) => Vec::from_iter(Lag::look(broker).await?.get(&*group).cloned()),
+            Self::Changed(group) => {
+                broker.lag.changed.lock().insert(group);
+                Vec::new()
+            }
+        })
     }
 }
 
@@ -127,14 +168,14 @@ impl Watcher {
     async fn look(
         &mut self,
         broker: &Broker,
-        catalog: &Catalog,
+        (catalog, sights): (&Catalog, &Sights),
         resets: &Resets,
         surveys: Vec<Survey>,
     ) -> Standings {
         let (time, image) = (broker.storage.time(), &catalog.image);
         let (window, steady, now) = (broker.settings.lag_window, time.steady(), time.now());
         let namesakes = Scene::namesakes(if resets.is_empty() { &[] } else { &surveys });
-        let scene = Scene { catalog, resets, namesakes, window, steady, now };
+        let scene = Scene { catalog, sights, resets, namesakes, window, steady, now };
         let mut standings = Standings::new();
         let usual = broker.settings.lag_limits(&Default::default());
         let mut earlier = std::mem::take(&mut self.watches);
@@ -162,24 +203,31 @@ impl Watcher {
     async fn inherit(
         &mut self,
         broker: &Broker,
-        catalog: &Catalog,
+        (catalog, sights): (&Catalog, &Sights),
         surveys: &[Survey],
     ) -> Result<(), Refusal> {
-        let start = |id: PartitionId| {
-            let log = catalog.by_id(id.topic).ok()?.led(id.index.cast_signed()).ok()?;
-            Some(log.status().ok()?.watermarks.start)
-        };
-        let offsets = surveys.iter().flat_map(|it| &it.offsets);
-        let overtaken = offsets.filter(|(id, offset, _)| Some(*offset) < start(*id));
+        let start = |id, offset| Some(sights.source(catalog, (id, Some(offset)))?.extent()?.start);
+        let is_new = |group: &str| !self.watches.contains_key(group);
+        let new = BTreeSet::from_iter(
+            surveys.iter().map(|it| &*it.listing.group).filter(|it| is_new(it)),
+        );
+        let offsets =
+            surveys.iter().filter(|it| new.contains(&*it.listing.group)).flat_map(|it| &it.offsets);
+        let overtaken = offsets.filter(|(id, offset, _)| Some(*offset) < start(*id, *offset));
         let Some(since) = overtaken.map(|(.., at)| *at).min() else { return Ok(()) };
         // A reader may have gone on committing for a while after its loss was reported.
         let (range, kind) =
             (since - Duration::from_hours(24)..Moment::MAX, "group.records_".into());
         let (kind, limit) = (Some(kind), MAX_INHERITED);
         let search = Search { range, kind, topic: None, group: None, account: None, limit };
-        for Event { time, mut data, .. } in audit::search(&broker.own_log(AUDIT)?, &search).await? {
+        for Event { time, mut data, .. } in
+            broker.ask(broker.leader_of(AUDIT, 0)?, Find(search)).await?
+        {
             data["time"] = tierlog_billing::text::time::format(time).into();
-            let (group, id) = (data["group"].as_str().map(Arc::from), data["topic_id"].take());
+            let (group, id) = (
+                data["group"].as_str().filter(|it| new.contains(it)).map(Arc::from),
+                data["topic_id"].take(),
+            );
             if let (Some(group), Ok(loss)) = (group, serde_json::from_value::<Loss>(data))
                 && let Some(topic) = catalog.image.topic(&loss.topic)
                 && id == topic.id.to_string()

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tierlog_protocol::{Moment, Offset, PartitionId};
 
 const MAX_CLIENTS: usize = 100_000;
@@ -17,7 +18,7 @@ const MAX_CLIENT_ID_BYTES: usize = 256;
 /// Longer than the time between two looks at the groups.
 const MEMORY: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reset {
     pub at: Moment,
     pub connection: SocketAddr,
@@ -27,6 +28,9 @@ pub struct Reset {
     /// What it was then told to go on from.
     pub resumed: Option<Offset>,
 }
+
+/// A partition and a client id, with their resets.
+pub type Listed = ((PartitionId, Vec<u8>), Vec<Reset>);
 
 #[derive(Clone, Debug, Default)]
 pub struct Resets(HashMap<(PartitionId, Vec<u8>), Vec<Reset>>);
@@ -68,6 +72,14 @@ impl Resets {
     pub fn of(&self, partition: PartitionId, client_id: &str) -> &[Reset] {
         let found = (!self.is_empty()).then(|| self.0.get(&key(partition, client_id.as_bytes())));
         found.flatten().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn list(&self) -> Vec<Listed> {
+        self.0.clone().into_iter().collect()
+    }
+
+    pub fn extend(&mut self, others: Vec<Listed>) {
+        self.0.extend(others);
     }
 
     pub fn is_empty(&self) -> bool {

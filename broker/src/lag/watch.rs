@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use tierlog_coordinator::groups::{GroupState, Survey};
 use tierlog_protocol::{Moment, Offset, PartitionId};
-use tierlog_storage::{Due, Log};
+use tierlog_storage::Due;
 
 use super::alarms::Alarms;
 use super::forecast::{Backlog, Forecast};
 use super::pace::Rates;
 use super::resets::{Reset, Resets};
+use super::sight::{Extent, Sights, Source};
 use super::track::{self, Look, Missed, Track};
 use super::{GroupDetail, GroupMember, GroupSummary, Loss, PartitionLag, Trend};
 use crate::partitions::Catalog;
@@ -21,6 +22,7 @@ const MAX_LOSSES: usize = 100;
 /// What all groups share in one look.
 pub struct Scene<'a> {
     pub catalog: &'a Catalog,
+    pub sights: &'a Sights,
     pub resets: &'a Resets,
     /// How many groups read a partition under a client id. Empty if there are no resets.
     pub namesakes: HashMap<(PartitionId, &'a str), usize>,
@@ -73,9 +75,11 @@ impl Watch {
         let last_commits = last_commits(stakes.values());
         for (id, stake) in stakes {
             let Ok(hosted) = scene.catalog.by_id(id.topic) else { continue };
-            let Ok(log) = hosted.led(id.index.cast_signed()) else { continue };
-            let Ok(status) = log.status() else { continue };
-            let (start, end) = (status.watermarks.start, status.watermarks.high);
+            let Some(log) = scene.sights.source(scene.catalog, (id, stake.commit.map(|it| it.0)))
+            else {
+                continue;
+            };
+            let Some(Extent { start, end, appended_bytes }) = log.extent() else { continue };
             let (topic, reader) = (&hosted.topic.name, stake.reader.map(|it| &survey.members[it]));
             let resets = reader.map_or(&[][..], |it| scene.resets.of(id, &it.client_id));
             let (mut backlog, mut missed) = (None, Missed::new());
@@ -87,7 +91,7 @@ impl Watch {
                     reader_committed_at: last_commits[&stake.reader],
                     start,
                     end,
-                    appended_bytes: log.meter().levels().appended,
+                    appended_bytes,
                     has_reader: reader.is_some(),
                     resets,
                 };
@@ -235,10 +239,15 @@ fn last_commits<'a>(stakes: impl Iterator<Item = &'a Stake>) -> HashMap<Option<u
 }
 
 /// The log is read only when the group has moved, or has something new before it.
-async fn measure(scene: &Scene<'_>, log: &Arc<Log>, track: &mut Track, look: &Look<'_>) -> Backlog {
+async fn measure(
+    scene: &Scene<'_>,
+    log: Source<'_>,
+    track: &mut Track,
+    look: &Look<'_>,
+) -> Backlog {
     if track.next.appended.is_none()
         && track.next.offset < look.end
-        && let Ok(next) = log.next_record(track.next.offset).await
+        && let Some(next) = log.next_record(track.next.offset).await
     {
         track.found(next);
     }

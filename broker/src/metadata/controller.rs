@@ -1,10 +1,9 @@
-//! The controller's decisions: each looks at an image, and returns the writes that carry it out.
+//! Decisions on topics and settings: each looks at an image, and returns the writes that carry it out.
 
 use tierlog_protocol::{ErrorCode, Generation, Moment, NodeId, TopicId};
 use tierlog_settings::Overrides;
 
-use super::Write;
-use super::image::{Cluster, Image, Partition, Scope, Tombstone, Topic};
+use super::{Cluster, Image, Member, Nodes, Partition, Planner, Scope, Tombstone, Topic, Write};
 use crate::refusal::Refusal;
 
 pub const MAX_NAME_BYTES: usize = 249;
@@ -21,7 +20,26 @@ pub type Decision<T> = Result<(Vec<Write>, T), Refusal>;
 pub struct NewTopic {
     pub name: String,
     pub partitions: u32,
+    pub replicas: Replicas,
     pub overrides: Overrides,
+}
+
+/// Where new partitions go.
+#[derive(Clone, Debug)]
+pub enum Replicas {
+    /// On so many brokers each.
+    Factor(usize),
+    /// One list for each.
+    Given(Vec<Nodes>),
+}
+
+impl Replicas {
+    pub fn factor(&self) -> usize {
+        match self {
+            Self::Factor(factor) => *factor,
+            Self::Given(lists) => lists.first().map_or(0, Nodes::len),
+        }
+    }
 }
 
 pub fn check_name(name: &str) -> Result<(), Refusal> {
@@ -62,23 +80,32 @@ pub fn check_name_is_free(image: &Image, name: &str) -> Result<(), Refusal> {
     }
 }
 
-pub fn create_topic(
-    image: &Image,
-    new: &NewTopic,
-    leader: NodeId,
-    now: Moment,
-) -> Decision<TopicId> {
+pub fn create_topic(image: &Image, new: &NewTopic, now: Moment) -> Decision<TopicId> {
     check_name_is_free(image, &new.name)?;
-    let (name, id, overrides) =
-        (new.name.as_str().into(), TopicId::random(), new.overrides.clone());
-    let mut topic = Topic { name, id, overrides, partitions: Vec::new() };
-    grow(image, &mut topic, new.partitions as usize, leader, now)?;
-    Ok((vec![image.write_topic(&new.name, Some(&topic))], id))
+    let mut topic = Topic::new(&new.name, new.overrides.clone());
+    grow(image, &mut topic, new.partitions as usize, &new.replicas, now)?;
+    Ok((vec![image.write_topic(&new.name, Some(&topic))], topic.id))
 }
 
 pub fn delete_topic(image: &Image, topic: &Topic) -> Vec<Write> {
-    let tombstone = Tombstone { id: topic.id, partitions: topic.partitions.len() as u32 };
+    let (partitions, holders) =
+        (topic.partitions.len() as u32, image.members().map(|it| it.node).collect());
+    let tombstone = Tombstone { id: topic.id, partitions, holders, is_buried: false };
     vec![image.write_topic(&topic.name, None), image.write_tombstone(topic.id, Some(&tombstone))]
+}
+
+/// Checks the replicas that a client chose for one partition.
+pub fn check_replicas(image: &Image, replicas: &[NodeId]) -> Result<(), Refusal> {
+    let flaw = |(place, &node): (usize, &NodeId)| match image.member(node) {
+        None => Some(format!("There is no broker {}.", node.0)),
+        Some(member) if member.is_draining => Some(format!("Broker {} is being drained.", node.0)),
+        Some(_) => {
+            replicas[..place].contains(&node).then(|| format!("Broker {} is named twice.", node.0))
+        }
+    };
+    let empty = replicas.is_empty().then(|| "A partition needs at least one replica.".into());
+    let flaw = empty.or_else(|| replicas.iter().enumerate().find_map(flaw));
+    flaw.map_or(Ok(()), |flaw| Err(Refusal::new(ErrorCode::InvalidReplicaAssignment, flaw)))
 }
 
 pub fn existing<'a>(image: &'a Image, name: &str) -> Result<&'a Topic, Refusal> {
@@ -132,46 +159,71 @@ pub fn grow(
     image: &Image,
     topic: &mut Topic,
     count: usize,
-    leader: NodeId,
+    replicas: &Replicas,
     now: Moment,
 ) -> Result<(), Refusal> {
-    let elsewhere =
-        image.topics().filter(|other| other.id != topic.id).map(|other| other.partitions.len());
-    if count > MAX_TOPIC_PARTITIONS || elsewhere.sum::<usize>() + count > MAX_PARTITIONS {
+    let others = image.topics().filter(|other| other.id != topic.id);
+    let elsewhere: usize = others.map(|other| other.partitions.len()).sum();
+    if count > MAX_TOPIC_PARTITIONS || elsewhere + count > MAX_PARTITIONS {
         let limits = format!(
-            "A topic may have {MAX_TOPIC_PARTITIONS} partitions, and a broker {MAX_PARTITIONS}."
+            "A topic may have {MAX_TOPIC_PARTITIONS} partitions, and a cluster {MAX_PARTITIONS}."
         );
         return Err(Refusal::new(ErrorCode::PolicyViolation, limits));
     }
+    let (had, factor) = (topic.partitions.len(), replicas.factor());
+    let lists = match replicas {
+        Replicas::Given(lists) => {
+            lists.iter().try_for_each(|list| check_replicas(image, list))?;
+            let usual = topic.partitions.first().map_or(factor, |first| first.target().len());
+            if lists.iter().any(|list| list.len() != usual) {
+                let message =
+                    format!("Each of the topic's partitions must have {usual} replica(s).");
+                return Err(Refusal::new(ErrorCode::InvalidReplicaAssignment, message));
+            }
+            lists.clone()
+        }
+        Replicas::Factor(_) => {
+            let mut planner = Planner::new(image, elsewhere + had);
+            check_factor(image, factor)?;
+            (had..count).map(|_| planner.place(factor)).collect()
+        }
+    };
     let epoch = image.cluster.map_or(Generation::FIRST, |it| it.generation).first_epoch();
-    topic.partitions.resize(count, Partition { created: now, leader, epoch });
+    topic.add_partitions(now, epoch, lists);
     Ok(())
 }
 
-/// A broker that starts leads in new epochs, so that clients can tell if its log has changed.
-pub fn raise_epochs(image: &Image, leader: NodeId) -> Vec<Write> {
-    edit_partitions(image, |partition| {
-        if partition.leader == leader {
-            partition.epoch = partition.epoch.next();
+pub fn check_factor(image: &Image, factor: usize) -> Result<(), Refusal> {
+    let brokers = image.members().filter(|member| !member.is_draining).count();
+    let message = match factor {
+        0 => "The replication factor must be at least 1, or -1 for the default.".into(),
+        _ if factor <= brokers => return Ok(()),
+        _ => {
+            let are = if brokers == 1 { "is" } else { "are" };
+            format!(
+                "A replication factor of {factor} needs {factor} brokers, and there {are} {brokers}."
+            )
         }
-    })
-}
-
-/// A restored cluster's epochs and producer ids lie above all that the old one can ever reach.
-pub fn begin_generation(image: &Image, generation: Generation, leader: NodeId) -> Vec<Write> {
-    let mut writes = edit_partitions(image, |partition| {
-        (partition.leader, partition.epoch) = (leader, generation.first_epoch());
-    });
-    writes.extend(image.cluster.map(|old| image.write_cluster(Cluster { generation, ..old })));
-    writes.push(image.write_next_producer_id(generation.first_producer().0));
-    writes
-}
-
-fn edit_partitions(image: &Image, edit: impl Fn(&mut Partition)) -> Vec<Write> {
-    let write = |topic: &Topic| {
-        let mut topic = topic.clone();
-        topic.partitions.iter_mut().for_each(&edit);
-        image.write_topic(&topic.name, Some(&topic))
     };
-    image.topics().map(|topic| write(topic)).collect()
+    Err(Refusal::new(ErrorCode::InvalidReplicationFactor, message))
+}
+
+/// Gives every partition to the broker that restores. In a cluster, each then moves back to the
+/// brokers that had it, as those join. Epochs and producer ids lie above all that the old cluster
+/// can ever reach.
+pub fn begin_generation(image: &Image, cluster: Cluster, own: &Member) -> Vec<Write> {
+    let (epoch, is_lone) = (cluster.generation.first_epoch(), own.peer.is_none());
+    let mut writes = image.edit_all_partitions(|_, _, partition| {
+        let had = partition.target().clone();
+        *partition = Partition::new(partition.created, epoch, Nodes::from_slice(&[own.node]));
+        if !is_lone && had.len() > 1 {
+            partition.move_to(had, true);
+        }
+    });
+    let others = image.members().filter(|member| is_lone && member.node != own.node);
+    writes.extend(others.map(|member| image.write_member(member.node, None)));
+    writes.push(image.write_member(own.node, Some(own)));
+    writes.push(image.write_next_producer_id(cluster.generation.first_producer().0));
+    writes.push(image.write_cluster(cluster));
+    writes
 }

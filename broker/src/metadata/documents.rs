@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tierlog_storage::Fault;
 
-use super::image::{DOCUMENTS, FORMAT};
+use super::image::{DOCUMENTS, decode};
 use super::{Image, Write};
 
 #[derive(Clone, Copy, Debug)]
@@ -32,23 +32,21 @@ impl Image {
         document: Document<'_>,
     ) -> Result<Option<T>, Fault> {
         let key = document.key();
-        let Some((_, stored)) = self.stored.get(key.as_str()) else { return Ok(None) };
-        let json: &str = FORMAT.decode(&mut &stored[..], &key)?;
-        serde_json::from_str(json).map(Some).map_err(|cause| Fault::damaged(key, cause))
+        let Some(stored) = self.get(&key) else { return Ok(None) };
+        let json: String = decode(&key, stored)?;
+        serde_json::from_str(&json).map(Some).map_err(|cause| Fault::damaged(key, cause))
     }
 
     /// The ids of the notices, oldest first.
     pub fn notices(&self) -> Vec<&str> {
         let prefix = Document::Notice("").key();
-        let stored = self.stored.range(std::sync::Arc::from(prefix.as_str())..);
-        let mut notices: Vec<_> = stored
-            .map_while(|(key, (revision, _))| Some((revision, key.strip_prefix(&prefix)?)))
-            .collect();
+        let mut notices =
+            Vec::from_iter(self.under(&prefix).map(|(id, revision, _)| (revision, id)));
         notices.sort_unstable();
         notices.into_iter().map(|(_, id)| id).collect()
     }
 
     pub fn write_document(&self, document: Document<'_>, value: Option<&impl Serialize>) -> Write {
-        self.write_json(document.key(), value.map(|value| serde_json::json!(value).to_string()))
+        self.write(document.key(), value.map(|value| serde_json::json!(value).to_string()).as_ref())
     }
 }

@@ -3,34 +3,48 @@
 //! | Key                     | Value         |
 //! |-------------------------|---------------|
 //! | `cluster`               | [`Cluster`]   |
-//! | `topics/<name>`         | [`Topic`]     |
+//! | `topics/<name>`         | [`super::Topic`] |
+//! | `partitions/<topic id>/<page>` | a page of [`super::Partition`]s |
 //! | `tombstones/<topic id>` | [`Tombstone`] |
+//! | `brokers/<node id>`     | [`Member`]    |
 //! | `settings/<node id>`, `settings/all` | the [`Overrides`] of one broker, or of all |
 //! | `settings/groups/<group id>` | the [`Overrides`] of one group |
 //! | `producer-ids`          | the first id that no broker has reserved |
 //! | `terms/...`             | the [`Terms`] of billing, as JSON |
 //! | `access/...`            | the [`Directory`] of users, ACLs and quotas, as JSON |
 //! | `documents/...`         | each [`super::Document`], as JSON |
+//!
+//! These are in no snapshot:
+//!
+//! | Key                     | Value         |
+//! |-------------------------|---------------|
+//! | `alive/<node id>`       | [`Presence`], under that broker's lease |
+//! | `controller`            | a node id, under that broker's lease |
+//! | `secret`                | [`Secret`]    |
+//! | `published`             | the revision of the snapshot in the bucket |
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use imbl::OrdMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tierlog_access::Directory;
 use tierlog_billing::Terms;
 use tierlog_billing::terms::Edit;
 use tierlog_metastore::{Event, Revision, Update, Write};
-use tierlog_protocol::{ClusterId, Generation, LeaderEpoch, Moment, NodeId, TopicId};
+use tierlog_protocol::{ClusterId, Generation, NodeId, TopicId};
 use tierlog_settings::{Dynamic, Overrides};
 use tierlog_storage::Fault;
 use tierlog_storage::format::Format;
 
-pub(super) const FORMAT: Format = Format { magic: *b"TLMD", version: 1 };
+use super::members::{CONTROLLER, MEMBERS, PRESENT, PUBLISHED, SECRET};
+use super::topics::{PAGES, Same, TOPICS};
+use super::{Member, Presence, Secret};
+
+const FORMAT: Format = Format { magic: *b"TLMD", version: 1 };
 const SNAPSHOT: Format = Format { magic: *b"TLSN", version: 1 };
 const CLUSTER: &str = "cluster";
-const TOPICS: &str = "topics";
 const TOMBSTONES: &str = "tombstones";
 const SETTINGS: &str = "settings";
 const GROUP_SCOPE: &str = "groups/";
@@ -45,28 +59,21 @@ pub struct Cluster {
     pub id: ClusterId,
     pub meter_period: Duration,
     pub generation: Generation,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Topic {
-    pub name: Arc<str>,
-    pub id: TopicId,
-    pub overrides: Overrides,
-    pub partitions: Vec<Partition>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Partition {
-    pub created: Moment,
-    pub leader: NodeId,
-    pub epoch: LeaderEpoch,
+    /// Which of the bucket's markers the members of a cluster look for.
+    pub bucket_moves: u32,
+    /// What an earlier store had counted to. Snapshots are numbered on from there.
+    pub revision_base: u64,
 }
 
 /// A deleted topic whose files or objects may remain. Nothing else justifies removing them.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tombstone {
     pub id: TopicId,
     pub partitions: u32,
+    /// The brokers that may still have files of it, or be uploading.
+    pub holders: Vec<NodeId>,
+    /// Whether its objects are gone.
+    pub is_buried: bool,
 }
 
 /// What a dynamic setting is for.
@@ -87,39 +94,36 @@ impl Scope<'_> {
     }
 }
 
-/// A value, with the revision that a change to it must expect.
-type Versioned<T> = (Revision, T);
-
+/// A copy shares nearly all its memory with the original.
 #[derive(Clone, Debug, Default)]
 pub struct Image {
     pub revision: Revision,
+    /// The last revision that changed what a snapshot holds.
+    pub edited: Revision,
+    pub published: Revision,
     pub cluster: Option<Cluster>,
+    pub controller: Option<NodeId>,
+    pub secret: Option<Arc<Secret>>,
     pub terms: Arc<Terms>,
     pub access: Directory,
-    topics: BTreeMap<Arc<str>, Versioned<Arc<Topic>>>,
-    tombstones: BTreeMap<String, Versioned<Tombstone>>,
-    settings: BTreeMap<String, Versioned<Overrides>>,
-    producer_ids: Versioned<i64>,
-    /// Every key as it is stored.
-    pub(super) stored: BTreeMap<Arc<str>, Versioned<Arc<[u8]>>>,
+    pub(super) topics: OrdMap<Arc<str>, Same>,
+    pub(super) names: OrdMap<TopicId, Arc<str>>,
+    pub(super) members: OrdMap<NodeId, Member>,
+    pub(super) present: OrdMap<NodeId, Presence>,
+    tombstones: OrdMap<String, Tombstone>,
+    settings: OrdMap<String, Overrides>,
+    next_producer_id: i64,
+    /// Every key as it is stored, with the revision that a change to it must expect.
+    stored: OrdMap<Arc<str>, (Revision, Arc<[u8]>)>,
 }
 
 impl Image {
-    pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {
-        self.topics.get(name).map(|(_, topic)| topic)
-    }
-
-    /// In order of name.
-    pub fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
-        self.topics.values().map(|(_, topic)| topic)
-    }
-
-    pub fn tombstones(&self) -> impl Iterator<Item = Tombstone> {
-        self.tombstones.values().map(|&(_, tombstone)| tombstone)
+    pub fn tombstones(&self) -> impl Iterator<Item = &Tombstone> {
+        self.tombstones.values()
     }
 
     pub fn settings(&self, scope: Scope) -> Overrides {
-        self.settings.get(&scope.name()).map(|(_, settings)| settings.clone()).unwrap_or_default()
+        self.settings.get(&scope.name()).cloned().unwrap_or_default()
     }
 
     pub fn groups_with_settings(&self) -> impl Iterator<Item = &str> {
@@ -135,39 +139,55 @@ impl Image {
     }
 
     pub fn next_producer_id(&self) -> i64 {
-        self.producer_ids.1
+        self.next_producer_id
     }
 
     pub fn apply(&mut self, update: Update) -> Result<(), Fault> {
+        // A listing does not show when a key was last deleted.
+        let is_listing = self.revision == Revision::default();
         for event in &update.events {
             let value = event.value.as_deref().map(|value| (event.revision, value.into()));
             assign(&mut self.stored, event.key.as_str().into(), value);
-            match event.key.split_once('/').unwrap_or((&event.key, "")) {
-                (CLUSTER, _) => self.cluster = decode(event)?.map(|(_, cluster)| cluster),
-                (TOPICS, name) => assign(&mut self.topics, name.into(), decode(event)?),
-                (TOMBSTONES, id) => assign(&mut self.tombstones, id.into(), decode(event)?),
-                (SETTINGS, scope) => assign(&mut self.settings, scope.into(), decode(event)?),
-                (PRODUCER_IDS, _) => self.producer_ids = decode(event)?.unwrap_or_default(),
-                (TERMS, key) => {
-                    let json = decode::<String>(event)?.map(|(_, json)| json);
-                    let applied = Arc::make_mut(&mut self.terms).apply(key, json.as_deref());
-                    applied.map_err(|cause| Fault::damaged(&event.key, cause))?;
-                }
-                (ACCESS, key) => {
-                    let json = decode::<String>(event)?.map(|(_, json)| json);
-                    let applied = self.access.apply(key, json.as_deref());
-                    applied.map_err(|cause| Fault::damaged(&event.key, cause))?;
-                }
-                (DOCUMENTS, _) => {}
-                _ => {
-                    return Err(Fault::damaged(
-                        "the metadata",
-                        format!("the key {:?} has no meaning", event.key),
-                    ));
-                }
+            self.interpret(event)?;
+            if is_lasting(&event.key) {
+                self.edited =
+                    self.edited.max(if is_listing { update.revision } else { event.revision });
             }
         }
         self.revision = update.revision;
+        Ok(())
+    }
+
+    fn interpret(&mut self, event: &Event) -> Result<(), Fault> {
+        let damaged = |cause: &dyn std::fmt::Display| Fault::damaged(&event.key, cause);
+        let node = |id: &str| id.parse().map(NodeId).map_err(|cause| damaged(&cause));
+        match event.key.split_once('/').unwrap_or((&event.key, "")) {
+            (CLUSTER, _) => self.cluster = value(event)?,
+            (TOPICS, name) => self.apply_topic(name, value(event)?)?,
+            (PAGES, key) => self.apply_page(key, value(event)?),
+            (TOMBSTONES, id) => assign(&mut self.tombstones, id.into(), value(event)?),
+            (MEMBERS, id) => assign(&mut self.members, node(id)?, value(event)?),
+            (PRESENT, id) => assign(&mut self.present, node(id)?, value(event)?),
+            (CONTROLLER, _) => self.controller = value(event)?,
+            (SECRET, _) => self.secret = value(event)?,
+            (PUBLISHED, _) => self.published = Revision(value(event)?.unwrap_or_default()),
+            (SETTINGS, scope) => assign(&mut self.settings, scope.into(), value(event)?),
+            (PRODUCER_IDS, _) => self.next_producer_id = value(event)?.unwrap_or_default(),
+            (TERMS, key) => {
+                let applied =
+                    Arc::make_mut(&mut self.terms).apply(key, value::<String>(event)?.as_deref());
+                applied.map_err(|cause| damaged(&cause))?;
+            }
+            (ACCESS, key) => {
+                let applied = self.access.apply(key, value::<String>(event)?.as_deref());
+                applied.map_err(|cause| damaged(&cause))?;
+            }
+            (DOCUMENTS, _) => {}
+            _ => {
+                let cause = format!("the key {:?} has no meaning", event.key);
+                return Err(Fault::damaged("the metadata", cause));
+            }
+        }
         Ok(())
     }
 
@@ -178,85 +198,105 @@ impl Image {
         image.apply(Update { revision, events: writes.iter().map(event).collect() }).map(|()| image)
     }
 
-    pub fn from_snapshot(snapshot: &[u8], place: &str) -> Result<Self, Fault> {
-        Self::default().after(&Self::write_snapshot(snapshot, place)?)
-    }
-
-    /// The name of the topic that `write` is about, if it is about one.
-    pub fn topic_written(write: &Write) -> Option<&str> {
-        write.key.strip_prefix(TOPICS)?.strip_prefix('/')
-    }
-
-    /// Every key and value, for the bucket.
+    /// Every key and value that lasts, for the bucket.
     pub fn snapshot(&self) -> Vec<u8> {
-        SNAPSHOT
-            .encode(&self.stored.iter().map(|(key, (_, value))| (key, value)).collect::<Vec<_>>())
+        SNAPSHOT.encode(&Vec::from_iter(self.lasting()))
     }
 
-    /// Fills an empty store from the snapshot that came from `place`.
-    pub fn write_snapshot(mut snapshot: &[u8], place: &str) -> Result<Vec<Write>, Fault> {
+    pub fn from_snapshot(mut snapshot: &[u8], place: &str) -> Result<Self, Fault> {
         let stored: Vec<(String, Vec<u8>)> = SNAPSHOT.decode(&mut snapshot, place)?;
         let write = |(key, value)| Write { key, expected: Revision::default(), value: Some(value) };
-        Ok(stored.into_iter().map(write).collect())
+        Self::default().after(&Vec::from_iter(stored.into_iter().map(write)))
+    }
+
+    /// Makes this store hold what lasts of `other`, and nothing else. Once the last write is
+    /// committed, it describes a cluster.
+    pub fn write_copy_of(&self, other: &Self) -> Vec<Write> {
+        let write =
+            |key: &str, value| Write { key: key.into(), expected: self.revision_of(key), value };
+        let stale =
+            self.stored.keys().filter(|key| !is_lasting(key) || !other.stored.contains_key(*key));
+        let mut writes = Vec::from_iter(stale.map(|key| write(key, None)));
+        writes.extend(other.lasting().map(|(key, value)| write(key, Some(value.into()))));
+        writes.sort_by_key(|write| write.key == CLUSTER);
+        writes
     }
 
     pub fn write_cluster(&self, cluster: Cluster) -> Write {
-        write(CLUSTER.into(), self.stored.get(CLUSTER).map(|found| found.0), Some(&cluster))
-    }
-
-    pub fn write_topic(&self, name: &str, topic: Option<&Topic>) -> Write {
-        write(format!("{TOPICS}/{name}"), self.topics.get(name).map(|found| found.0), topic)
+        self.write(CLUSTER.into(), Some(&cluster))
     }
 
     pub fn write_tombstone(&self, id: TopicId, tombstone: Option<&Tombstone>) -> Write {
-        write(
-            format!("{TOMBSTONES}/{id}"),
-            self.tombstones.get(&id.to_string()).map(|found| found.0),
-            tombstone,
-        )
+        self.write(format!("{TOMBSTONES}/{id}"), tombstone)
     }
 
     pub fn write_settings(&self, scope: Scope, settings: &Overrides) -> Write {
-        let name = scope.name();
-        let expected = self.settings.get(&name).map(|found| found.0);
-        write(format!("{SETTINGS}/{name}"), expected, Some(settings).filter(|it| !it.is_empty()))
+        self.write(
+            format!("{SETTINGS}/{}", scope.name()),
+            Some(settings).filter(|it| !it.is_empty()),
+        )
     }
 
     pub fn write_term(&self, Edit { key, json }: Edit) -> Write {
-        self.write_json(format!("{TERMS}/{key}"), json)
+        self.write(format!("{TERMS}/{key}"), json.as_ref())
     }
 
     pub fn write_access(&self, key: &str, json: Option<String>) -> Write {
-        self.write_json(format!("{ACCESS}/{key}"), json)
-    }
-
-    pub(super) fn write_json(&self, key: String, json: Option<String>) -> Write {
-        let expected = self.stored.get(key.as_str()).map(|found| found.0);
-        write(key, expected, json.as_ref())
+        self.write(format!("{ACCESS}/{key}"), json.as_ref())
     }
 
     pub fn write_next_producer_id(&self, next: i64) -> Write {
-        write(PRODUCER_IDS.into(), Some(self.producer_ids.0), Some(&next))
+        self.write(PRODUCER_IDS.into(), Some(&next))
+    }
+
+    pub(super) fn write(&self, key: String, value: Option<&impl Serialize>) -> Write {
+        Write {
+            expected: self.revision_of(&key),
+            key,
+            value: value.map(|value| FORMAT.encode(value)),
+        }
+    }
+
+    pub(super) fn revision_of(&self, key: &str) -> Revision {
+        self.stored.get(key).map(|(revision, _)| *revision).unwrap_or_default()
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&[u8]> {
+        self.stored.get(key).map(|(_, value)| &**value)
+    }
+
+    /// What follows `prefix` in each key that has it, with the key's revision and value.
+    pub(super) fn under<'a>(
+        &'a self,
+        prefix: &str,
+    ) -> impl Iterator<Item = (&'a str, Revision, &'a [u8])> {
+        let stored = self.stored.range(Arc::<str>::from(prefix)..);
+        stored.map_while(move |(key, (revision, value))| {
+            Some((key.strip_prefix(prefix)?, *revision, &**value))
+        })
+    }
+
+    fn lasting(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.stored
+            .iter()
+            .filter(|(key, _)| is_lasting(key))
+            .map(|(key, (_, value))| (&**key, &**value))
     }
 }
 
-fn write(key: String, expected: Option<Revision>, value: Option<&impl Serialize>) -> Write {
-    Write {
-        key,
-        expected: expected.unwrap_or_default(),
-        value: value.map(|value| FORMAT.encode(value)),
-    }
+fn is_lasting(key: &str) -> bool {
+    ![PRESENT, CONTROLLER, SECRET, PUBLISHED].contains(&key.split('/').next().unwrap_or(key))
 }
 
-fn decode<T: DeserializeOwned>(event: &Event) -> Result<Option<Versioned<T>>, Fault> {
-    let Some(mut bytes) = event.value.as_deref() else { return Ok(None) };
-    Ok(Some((
-        event.revision,
-        FORMAT.decode(&mut bytes, format_args!("the metadata at {:?}", event.key))?,
-    )))
+pub(super) fn decode<T: DeserializeOwned>(key: &str, mut bytes: &[u8]) -> Result<T, Fault> {
+    FORMAT.decode(&mut bytes, format_args!("the metadata at {key:?}"))
 }
 
-fn assign<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: Option<V>) {
+fn value<T: DeserializeOwned>(event: &Event) -> Result<Option<T>, Fault> {
+    event.value.as_deref().map(|bytes| decode(&event.key, bytes)).transpose()
+}
+
+fn assign<K: Ord + Clone, V: Clone>(map: &mut OrdMap<K, V>, key: K, value: Option<V>) {
     match value {
         Some(value) => map.insert(key, value),
         None => map.remove(&key),

@@ -118,7 +118,7 @@ impl Metrics {
 
     /// A request ran into `fault`, of which its client learns only the kind.
     pub fn report_fault(&self, fault: &Fault) {
-        if matches!(fault, Fault::Closed) {
+        if matches!(fault, Fault::Closed | Fault::NotLeader) {
             return;
         }
         self.faults.inc();

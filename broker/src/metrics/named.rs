@@ -53,10 +53,16 @@ impl Sample {
         topics.sort_by_key(|(_, levels)| Reverse(levels.retained));
         let unnamed = topics.split_off(topics.len().min(broker.settings.metrics_max_names)).len();
 
-        let options = Opts::new("topic_appended_bytes_total", "Batch bytes ever written.");
+        let options = Opts::new(
+            "topic_appended_bytes_total",
+            "Batch bytes written to this broker as a leader.",
+        );
         let appended = register(&self.0, IntCounterVec::new(options, &["topic"]))?;
-        for (name, levels) in &topics {
-            appended.get_metric_with_label_values(&[name])?.inc_by(levels.appended);
+        for (name, _) in &topics {
+            let logs = catalog.by_name(name).into_iter().flat_map(|hosted| hosted.all_held());
+            appended
+                .get_metric_with_label_values(&[name])?
+                .inc_by(logs.map(|(log, _)| log.written_bytes()).sum());
         }
         self.named("topic", TOPICS, topics.iter().map(|(name, levels)| (*name, levels)))?;
         self.gauges(&[("unlabelled_topics", "Topics beyond metrics.max.names.", unnamed as f64)])

@@ -8,10 +8,12 @@ use tierlog_storage::meter::Levels;
 
 use super::{new_registry, register};
 use crate::broker::Broker;
+use crate::cluster::Census;
 
 pub fn take(broker: &Broker) -> Result<Registry> {
     let sample = Sample(new_registry()?);
     sample.partitions(broker)?;
+    sample.cluster(broker)?;
     sample.levels(&broker.storage)?;
     sample.disk(&broker.storage)?;
     sample.bucket(&broker.storage)?;
@@ -36,7 +38,7 @@ impl Sample {
         let paused = u8::from(time.is_paused()).into();
         self.gauges(&[
             ("topics", "Topics, internal ones included.", topics),
-            ("partitions", "Partitions on this broker.", partitions),
+            ("partitions", "Partitions that this broker leads.", partitions),
             ("offline_partitions", "Partitions that damage or a disk error took offline.", offline),
             (
                 "tier_overdue_seconds",
@@ -47,6 +49,53 @@ impl Sample {
                 "clock_paused",
                 "1 while a jump of the clock has paused metering and retention.",
                 paused,
+            ),
+        ])
+    }
+
+    fn cluster(&self, broker: &Broker) -> Result<()> {
+        let (catalog, stats) = (broker.partitions.catalog(), broker.storage.stats());
+        let (image, census, flag) =
+            (&catalog.image, Census::of(&catalog), |it: bool| f64::from(u8::from(it)));
+        let down = image.members().filter(|member| !image.is_up(member.node)).count();
+        let replicas = catalog.topics().flat_map(|hosted| hosted.all_held()).count();
+        self.gauges(&[
+            ("brokers", "Brokers in the cluster.", image.members().count() as f64),
+            ("brokers_down", "Those of them that are down.", down as f64),
+            ("controller", "1 on the controller.", flag(image.controller == Some(broker.node))),
+            (
+                "etcd_connected",
+                "0 while etcd does not answer.",
+                flag(broker.membership.is_connected()),
+            ),
+            ("replicas", "Replicas on this broker, leaders included.", replicas as f64),
+            (
+                "leaderless_partitions",
+                "Partitions of the cluster that no broker serves.",
+                census.leaderless as f64,
+            ),
+            (
+                "under_replicated_partitions",
+                "Partitions of the cluster that lack a replica.",
+                census.under_replicated as f64,
+            ),
+            (
+                "under_min_isr_partitions",
+                "Partitions of the cluster that refuse acks=all.",
+                census.without_quorum as f64,
+            ),
+            (
+                "moving_partitions",
+                "Partitions of the cluster that are being moved.",
+                census.moving as f64,
+            ),
+        ])?;
+        self.totals(&[
+            ("replicated_bytes_total", "Bytes copied from leaders.", stats.replicated_bytes.get()),
+            (
+                "truncations_total",
+                "Times that a replica was cut to match its leader.",
+                stats.truncations.get(),
             ),
         ])
     }
@@ -67,7 +116,7 @@ impl Sample {
     }
 
     fn levels(&self, storage: &Storage) -> Result<()> {
-        let levels: Vec<_> = storage.logs().iter().map(|log| log.meter().levels()).collect();
+        let levels: Vec<_> = storage.logs().iter().map(|log| log.own_levels()).collect();
         let bytes = |level: fn(&Levels) -> u64| levels.iter().map(level).sum::<u64>() as f64;
         self.gauges(&[
             ("retained_bytes", "Batch bytes that consumers can read.", bytes(|it| it.retained)),

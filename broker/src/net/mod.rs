@@ -46,6 +46,7 @@ impl Gate {
 
 #[derive(Debug)]
 pub struct Listener {
+    name: Arc<str>,
     socket: TcpListener,
     address: SocketAddr,
     /// `None` tells each client the address that it connected to.
@@ -66,11 +67,23 @@ impl Listener {
             host,
             port: if port == 0 { address.port() } else { port },
         };
-        Ok(Self { socket, address, advertised: advertised.map(with_port), tls })
+        Ok(Self {
+            name: listener.name.as_str().into(),
+            socket,
+            address,
+            advertised: advertised.map(with_port),
+            tls,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Its name, and where other brokers tell clients to find it.
+    pub fn published(&self) -> (String, Address) {
+        let anywhere = || Address { host: socket::host_name(), port: self.address.port() };
+        (self.name.to_string(), self.advertised.clone().unwrap_or_else(anywhere))
     }
 
     /// `place` is the listener's among those in the settings.
@@ -89,7 +102,7 @@ impl Listener {
                 let peer = Peer::new(
                     &gate.broker,
                     client,
-                    self.advertised.clone().unwrap_or_else(reached),
+                    (self.name.clone(), self.advertised.clone().unwrap_or_else(reached)),
                 );
                 let (shared, tls) = (gate.clone(), self.tls.clone());
                 gate.connections.spawn(async move {

@@ -75,3 +75,8 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.set_nonblocking(true)?;
     TcpListener::from_std(socket.into())
 }
+
+/// As in Kafka, this stands in for an address that binds every interface and advertises none.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}

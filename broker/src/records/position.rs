@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::{BrokerId, ListOffsetsRequest};
+use kafka_protocol::protocol::Message;
 use tierlog_billing::text::time;
 use tierlog_protocol::{Moment, Offset};
 use tierlog_settings::parse_duration;
@@ -102,15 +103,19 @@ async fn list(
 ) -> Result<BTreeMap<u32, Offset>, Refusal> {
     let wanted = |&index: &u32| {
         let wanted = ListOffsetsPartition::default().with_partition_index(index.cast_signed());
-        wanted.with_timestamp(timestamp)
+        (index, wanted.with_timestamp(timestamp))
     };
-    let asked = ListOffsetsTopic::default().with_name(topic_name(topic));
-    let request = ListOffsetsRequest::default()
-        .with_replica_id(BrokerId(-1))
-        .with_isolation_level((isolation == Isolation::Committed).into())
-        .with_topics(vec![asked.with_partitions(partitions.iter().map(wanted).collect())]);
-    let mut offsets = BTreeMap::new();
-    for answer in client.ask(&request).await?.topics.into_iter().flat_map(|it| it.partitions) {
+    let request = |wanted, _| {
+        let asked = ListOffsetsTopic::default().with_name(topic_name(topic));
+        ListOffsetsRequest::default()
+            .with_replica_id(BrokerId(-1))
+            .with_isolation_level((isolation == Isolation::Committed).into())
+            .with_topics(vec![asked.with_partitions(wanted)])
+    };
+    let (wanted, mut offsets) = (Vec::from_iter(partitions.iter().map(wanted)), BTreeMap::new());
+    let responses =
+        client.ask_leaders((topic, ListOffsetsRequest::VERSIONS.max), wanted, request).await?;
+    for answer in responses.into_iter().flat_map(|it| it.topics).flat_map(|it| it.partitions) {
         outcome(topic, "Describe", answer.error_code, &None)?;
         let partition = answer.partition_index.cast_unsigned();
         offsets.extend(Offset::new(answer.offset).map(|offset| (partition, offset)));

@@ -21,6 +21,8 @@ use crate::memory::{Loan, Purpose};
 const FETCH_VERSION: i16 = 12;
 /// What most producers put in a batch.
 const FAIR_SHARE_BYTES: usize = 16 << 10;
+const UNKNOWN_RECORD_BYTES: u64 = 256;
+const SHARED_WAIT: Duration = Duration::from_millis(200);
 const MIN_WANTED_BYTES: usize = 4 << 10;
 /// How long a page waits for records that exist, but are in the bucket or behind many markers.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -128,23 +130,42 @@ impl Reader {
         // Another comes first each time, so that none starves, and the same cursor gives the same page.
         let seed = offsets.values().fold(0, |sum: u64, it| sum.wrapping_add(it.get() as u64));
         partitions.rotate_left(fastrand::Rng::with_seed(seed).usize(..offsets.len()));
-        let topic = FetchTopic::default().with_topic(topic_name(&self.reading.topic));
-        let request = FetchRequest::default()
-            .with_max_wait_ms(wait.as_micros().div_ceil(1000) as i32)
-            .with_min_bytes(1)
-            .with_max_bytes(PAGE_BYTES as i32)
-            .with_isolation_level((self.reading.isolation == Isolation::Committed).into())
-            .with_topics(vec![topic.with_partitions(partitions)]);
-        let response = self.client.ask_in(FETCH_VERSION, &request).await?;
-        Ok(response.responses.into_iter().flat_map(|topic| topic.partitions).collect())
+        let request = |partitions, leaders: usize| {
+            // No leader may keep the others' records waiting for long.
+            let wait = if leaders > 1 { wait.min(SHARED_WAIT) } else { wait };
+            let topic = FetchTopic::default().with_topic(topic_name(&self.reading.topic));
+            FetchRequest::default()
+                .with_max_wait_ms(wait.as_micros().div_ceil(1000) as i32)
+                .with_min_bytes(1)
+                .with_max_bytes((PAGE_BYTES / leaders) as i32)
+                .with_isolation_level((self.reading.isolation == Isolation::Committed).into())
+                .with_topics(vec![topic.with_partitions(partitions)])
+        };
+        let partitions =
+            Vec::from_iter(partitions.into_iter().map(|it| (it.partition.cast_unsigned(), it)));
+        let responses = self
+            .client
+            .ask_leaders((&self.reading.topic, FETCH_VERSION), partitions, request)
+            .await?;
+        Ok(responses
+            .into_iter()
+            .flat_map(|it| it.responses)
+            .flat_map(|topic| topic.partitions)
+            .collect())
     }
 
     /// About what a page's records take. What is fetched is billed, whether or not it fits the page.
     fn wanted_bytes(&self) -> usize {
         let catalog = self.client.broker.partitions.catalog();
-        let logs = catalog.by_name(&self.reading.topic).into_iter().flat_map(|it| it.logs());
+        let logs = catalog
+            .by_name(&self.reading.topic)
+            .into_iter()
+            .flat_map(|it| it.all_held())
+            .map(|(log, _)| log);
         let mean = |it: Levels| it.appended.checked_div(it.offsets?.1.since(Offset::ZERO));
-        let largest = logs.filter_map(|log| mean(log.meter().levels())).max().unwrap_or(0) + 1;
+        let largest =
+            logs.filter_map(|log| mean(log.meter().levels())).max().unwrap_or(UNKNOWN_RECORD_BYTES)
+                + 1;
         (self.reading.limit * largest as usize * 5 / 4).max(MIN_WANTED_BYTES)
     }
 

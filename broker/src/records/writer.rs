@@ -137,15 +137,18 @@ async fn produce(
     topic: &str,
     batches: Vec<(u32, Vec<u8>)>,
 ) -> Result<Vec<(u32, Result<i64, Refusal>)>, Refusal> {
-    let data = batches.into_iter().map(|(index, batch)| {
+    let data = Vec::from_iter(batches.into_iter().map(|(index, batch)| {
         let data = PartitionProduceData::default().with_index(index.cast_signed());
-        data.with_records(Some(batch.into()))
-    });
-    let named = TopicProduceData::default().with_name(topic_name(topic));
-    let request = ProduceRequest::default().with_acks(-1).with_timeout_ms(TIMEOUT_MS);
-    let request = request.with_topic_data(vec![named.with_partition_data(data.collect())]);
-    let response = client.ask_in(PRODUCE_VERSION, &request).await?;
-    let answers = response.responses.into_iter().flat_map(|it| it.partition_responses);
+        (index, data.with_records(Some(batch.into())))
+    }));
+    let request = |data, _| {
+        let named = TopicProduceData::default().with_name(topic_name(topic));
+        let request = ProduceRequest::default().with_acks(-1).with_timeout_ms(TIMEOUT_MS);
+        request.with_topic_data(vec![named.with_partition_data(data)])
+    };
+    let responses = client.ask_leaders((topic, PRODUCE_VERSION), data, request).await?;
+    let answers =
+        responses.into_iter().flat_map(|it| it.responses).flat_map(|it| it.partition_responses);
     Ok(Vec::from_iter(answers.map(|it| {
         let appended = outcome(topic, "Write", it.error_code, &it.error_message);
         (it.index.cast_unsigned(), appended.map(|()| it.base_offset))

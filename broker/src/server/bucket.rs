@@ -10,6 +10,7 @@ use tierlog_storage::{Bucket, BucketUrl, Environment, Fault, Marker, MarkerError
 use tokio::runtime::Handle;
 
 use crate::data_dir::{DEFAULT_BUCKET, DataDir, Home};
+use crate::metadata::Cluster;
 
 /// How long a restart waits to see its bucket, before it carries on without.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -18,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub fn open(
     settings: &Settings,
     dir: &DataDir,
-    generation: Generation,
+    cluster: Option<Cluster>,
     transfers: Handle,
 ) -> Result<(Bucket, Home)> {
     let url = settings.bucket_url.as_deref().map(str::parse).transpose()?;
@@ -27,7 +28,13 @@ pub fn open(
     url.class(&class).with_context(|| format!("log.tier.storage.class={class}"))?;
     let name = url.to_string();
     let last = dir.identity.bucket.as_ref();
-    let moves = last.map_or(0, |last| last.moves + u32::from(last.url != name));
+    // Members may each reach the one bucket by a URL of their own.
+    let (id, moves) = match cluster.filter(|_| settings.cluster.is_some()) {
+        Some(cluster) => (cluster.id, cluster.bucket_moves),
+        None => {
+            (dir.identity.cluster, last.map_or(0, |last| last.moves + u32::from(last.url != name)))
+        }
+    };
 
     match (&url, last) {
         (BucketUrl::Folder(path), None) if dir.identity.is_restoring() && !path.is_dir() => {
@@ -40,7 +47,11 @@ pub fn open(
         (BucketUrl::Folder(path), Some(last)) if !path.is_dir() => bail!(not_ours(&url, last)),
         _ => {}
     }
-    let marker = Marker { cluster: dir.identity.cluster, moves, generation };
+    let marker = Marker {
+        cluster: id,
+        moves,
+        generation: cluster.map_or(Generation::FIRST, |it| it.generation),
+    };
     let env = Environment::of_process(settings.instance_role);
     Ok((Bucket::open(url, &env, marker, transfers)?, Home { url: name, moves }))
 }
@@ -60,6 +71,22 @@ pub async fn meet(bucket: &Bucket, home: Home, dir: &mut DataDir, payer: &Meter)
             bucket.url()
         ),
         (Err(error), _) => bail!("cannot use the bucket {}: {error}", bucket.url()),
+    }
+}
+
+/// A member must see its cluster's marker before it first uses a bucket, and never puts one there.
+pub async fn join(bucket: &Bucket, home: Home, dir: &mut DataDir, payer: &Meter) -> Result<()> {
+    let is_usual = dir.identity.bucket.as_ref().is_some_and(|last| last.url == home.url);
+    match if is_usual { look_for(bucket, payer).await } else { bucket.check_marker(payer).await } {
+        Ok(()) if is_usual => Ok(()),
+        Ok(()) => dir.remember(home),
+        Err(MarkerError::Missing) => {
+            bail!(
+                "the bucket {} lacks this cluster's marker: give every member the same --bucket",
+                bucket.url()
+            )
+        }
+        Err(error) => bail!("cannot use the bucket {}: {error}", bucket.url()),
     }
 }
 

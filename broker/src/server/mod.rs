@@ -2,15 +2,16 @@
 
 mod boot;
 mod bucket;
+mod founding;
 mod restore;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tierlog_protocol::NodeId;
-use tierlog_settings::Settings;
+use tierlog_settings::{Address, Settings};
 use tierlog_storage::{Clock, Fault, Workers, give_way};
 use tokio::runtime::{Builder, EnterGuard, Runtime};
 use tokio::task::JoinSet;
@@ -24,10 +25,10 @@ use crate::broker::Broker;
 use crate::data_dir::{DataDir, Origin};
 use crate::http::Http;
 use crate::lag::Lag;
-use crate::net::{Gate, Listener};
+use crate::net::{Gate, Listener, socket};
 use crate::tiering::Publisher;
-use crate::{coordinators, reaper};
-pub use boot::boot;
+use crate::{cluster, coordinators, peers, reaper, replication};
+pub use boot::{Start, boot};
 
 /// How long requests that are under way get to finish when the broker stops.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -70,8 +71,22 @@ impl Server {
         let bind = |listener| requests.block_on(Listener::bind(listener));
         let listeners = settings.listeners.iter().map(bind).collect::<Result<Vec<_>>>()?;
         let http = background.block_on(Http::serve(&settings))?;
-        let (broker, workers) =
-            background.block_on(boot(settings, &mut dir, clock, transfers.handle().clone()))?;
+        let bind = |it: &tierlog_settings::Cluster| {
+            requests.block_on(socket::bind(&it.listen, "other brokers"))
+        };
+        let peer_socket = settings.cluster.as_ref().map(bind).transpose()?;
+        let start = Start {
+            origin,
+            clock,
+            transfers: transfers.handle().clone(),
+            listeners: listeners.iter().map(Listener::published).collect(),
+            peer: peer_socket
+                .as_ref()
+                .map(|it| it.local_addr())
+                .transpose()?
+                .map(|it| peer_address(&settings, it)),
+        };
+        let (broker, workers) = background.block_on(boot(settings, &mut dir, start))?;
 
         let mut chores = JoinSet::new();
         chores.spawn_on(
@@ -98,6 +113,16 @@ impl Server {
         broker.run.listeners.get_or_init(|| named.collect());
         for (place, listener) in listeners.into_iter().enumerate() {
             requests.spawn(listener.accept(gate.clone(), place));
+        }
+        if let Some((settings, socket)) = broker.settings.cluster.clone().zip(peer_socket) {
+            chores.spawn_on(
+                peers::serve(broker.clone(), socket, http.relay(background.handle())),
+                requests.handle(),
+            );
+            chores.spawn_on(replication::follow(broker.clone()), requests.handle());
+            chores.spawn_on(cluster::run(broker.clone(), settings), background.handle());
+            background.block_on(broker.membership.enter()).context("cannot join the cluster")?;
+            chores.spawn_on(broker.membership.clone().attend(), background.handle());
         }
         http.set_ready(Some(broker.clone()));
         tracing::info!(
@@ -151,17 +176,27 @@ impl Server {
                     Fault::Deposed => Err(fault).context("stopping"),
                     _ => Err(fault).context("stopping, because the disk failed"),
                 },
+                fault = self.broker.metadata.failed() => Err(fault).context("stopping"),
+                reason = self.broker.membership.failed() => Err(anyhow!("stopping: {reason}")),
             }
         });
 
         tracing::info!("stopping");
         self.http.set_ready(None);
+        if served.is_ok() && self.broker.settings.cluster.as_ref().is_some_and(|it| it.hands_over) {
+            self.background.block_on(async {
+                self.broker.membership.hand_over().await;
+                tokio::time::timeout(STOP_PATIENCE, Ledger::keep(&self.broker)).await.ok();
+            });
+        }
         self.stopping.cancel();
         self.connections.close();
         self.background.block_on(async {
             tokio::time::timeout(STOP_PATIENCE, self.connections.wait()).await.ok();
             self.chores.shutdown().await;
-            if served.is_ok() {
+            if !self.broker.is_lone() {
+                self.broker.membership.leave().await;
+            } else if served.is_ok() {
                 tokio::time::timeout(STOP_PATIENCE, Ledger::keep(&self.broker)).await.ok();
             }
         });
@@ -171,6 +206,19 @@ impl Server {
         served?;
         self.workers.stop().context("cannot take the last checkpoint")
     }
+}
+
+/// Where other brokers are told to find this one, whose socket for them is at `bound`.
+fn peer_address(settings: &Settings, bound: SocketAddr) -> Address {
+    let cluster = settings.cluster.iter();
+    let own = cluster.flat_map(|it| it.advertise.iter().chain([&it.listen]));
+    let for_clients = settings.listeners.iter().flat_map(|it| &it.advertised);
+    let host = own
+        .chain(for_clients)
+        .find(|it| !it.is_wildcard())
+        .map_or_else(socket::host_name, |it| it.host.clone());
+    let port = settings.cluster.as_ref().and_then(|it| Some(it.advertise.as_ref()?.port));
+    Address { host, port: port.filter(|port| *port != 0).unwrap_or(bound.port()) }
 }
 
 fn runtime(name: &str, threads: usize, prepare: fn()) -> Result<Runtime> {

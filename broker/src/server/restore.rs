@@ -7,13 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use tierlog_coordinator::transactions::Transactions;
-use tierlog_protocol::NodeId;
 use tierlog_storage::meter::Meter;
 use tierlog_storage::{Bucket, Marker, MarkerError, Storage};
 
 use crate::billing::Ledger;
 use crate::broker::Broker;
-use crate::metadata::{Image, Metadata, controller};
+use crate::metadata::{Cluster, Image, Member, Metadata, controller};
 use crate::progress;
 use crate::tiering::Publisher;
 
@@ -26,9 +25,19 @@ const LOAD_POLL: Duration = Duration::from_millis(20);
 pub async fn take_over(
     bucket: &mut Bucket,
     metadata: &Metadata,
-    node: NodeId,
+    own: &Member,
     payer: &Meter,
 ) -> Result<Marker> {
+    let found = metadata.image();
+    // A restore that was cut short has left its own registration.
+    if found.cluster.is_some()
+        && found.member(own.node).is_none_or(|it| it.directory != own.directory)
+    {
+        bail!(
+            "etcd still holds a cluster under etcd.prefix. A member that has lost its disk starts without \
+             --restore. To replace the whole cluster, choose another prefix"
+        );
+    }
     let is_used = match bucket.discover(payer).await {
         Ok(_) => bucket.has_snapshot(payer).await?,
         Err(MarkerError::Missing) => false,
@@ -41,9 +50,16 @@ pub async fn take_over(
     bucket.set_patience(PATIENCE);
     let marker = bucket.take_over(uuid::Uuid::new_v4().as_u64_pair().1, payer).await?;
     let (key, snapshot) = bucket.snapshot(payer).await?.context("its metadata has gone")?;
-    metadata.commit_each(Image::write_snapshot(&snapshot, &key)?).await?;
-    let writes = controller::begin_generation(&metadata.image(), marker.generation, node);
-    metadata.commit_each(writes).await?;
+    let old = Image::from_snapshot(&snapshot, &key)?;
+    let cluster = old.cluster.context("its metadata describes no cluster")?;
+    let cluster = Cluster {
+        generation: marker.generation,
+        bucket_moves: marker.moves,
+        revision_base: 0,
+        ..cluster
+    };
+    let new = old.after(&controller::begin_generation(&old, cluster, own))?;
+    metadata.commit_each(metadata.image().write_copy_of(&new)).await?;
     Ok(marker)
 }
 
@@ -80,6 +96,9 @@ pub async fn reconcile(broker: &Broker) -> Result<()> {
     broker.storage.bucket().set_patience(Duration::ZERO);
     // The next start goes by the checkpoints alone.
     Ledger::round(broker).await?;
+    if !broker.is_lone() {
+        Ledger::share(broker).await;
+    }
     let storage = broker.storage.clone();
     tokio::task::spawn_blocking(move || storage.sync()).await??;
     tracing::info!(

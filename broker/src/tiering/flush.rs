@@ -12,6 +12,8 @@ use super::{PartitionStatus, TierError};
 use crate::audit::Audit;
 use crate::billing::Ledger;
 use crate::broker::Broker;
+use crate::peers::Question;
+use crate::refusal::Refusal;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -25,15 +27,38 @@ pub struct Flushed {
 pub async fn flush(broker: &Broker, patience: Duration) -> Result<Flushed, TierError> {
     Audit::move_notices(broker).await.map_err(|error| TierError::Unavailable(error.to_string()))?;
     Ledger::keep(broker).await;
-    let logs: Vec<_> = broker.partitions.catalog().logs().cloned().collect();
-    let partitions = logs.len();
-    flush_logs(broker, logs, patience).await?;
-
-    let statuses = super::status(broker, &Default::default())?.into_iter();
+    let flushed = broker.ask_all(Flush(patience)).await?;
+    let partitions = flushed.iter().sum();
+    let statuses = Vec::from_iter(
+        super::status(broker, &Default::default()).await?.into_iter().map(|it| it.tiers),
+    );
+    if let Some(it) = statuses.iter().find(|it| it.state == "offline") {
+        return Err(TierError::Unavailable(format!(
+            "{}-{} is not flushed: {}",
+            it.topic, it.partition, it.reason
+        )));
+    }
+    let statuses = statuses.into_iter();
     let skipped = statuses.filter(|status| status.state == PartitionStatus::DISABLED);
     let mut skipped_topics: Vec<_> = skipped.map(|status| status.topic).collect();
     skipped_topics.dedup();
     Ok(Flushed { partitions, skipped_topics })
+}
+
+/// Flushes all that a broker leads, within some time. The answer is how many partitions that is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flush(Duration);
+
+impl Question for Flush {
+    const NAME: &str = "flush";
+    const PATIENCE: Duration = Duration::MAX;
+    type Answer = usize;
+
+    async fn answer(self, broker: &Broker) -> Result<usize, Refusal> {
+        let logs = Vec::from_iter(broker.partitions.catalog().logs().cloned());
+        let partitions = logs.len();
+        Ok(flush_logs(broker, logs, self.0).await.map(|()| partitions)?)
+    }
 }
 
 /// Flushes these logs, and the metadata.
@@ -42,7 +67,7 @@ pub async fn flush_logs(
     logs: Vec<Arc<Log>>,
     patience: Duration,
 ) -> Result<(), TierError> {
-    let (began, revision) = (Instant::now(), broker.metadata.image().revision);
+    let (began, revision) = (Instant::now(), broker.metadata.image().edited);
     let begin = |log: Arc<Log>| (log.begin_flush(), log);
     let waiting = tokio::task::spawn_blocking(move || logs.into_iter().map(begin).collect());
     let mut waiting: Vec<_> =

@@ -9,13 +9,15 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tierlog_protocol::ErrorCode;
 use tierlog_storage::Log;
 
 use crate::partitions::{Catalog, Hosted};
-pub use flush::{Flushed, flush, flush_logs};
+use crate::refusal::Refusal;
+pub use flush::{Flush, Flushed, flush, flush_logs};
 pub use publisher::Publisher;
-pub use status::{PartitionStatus, status};
-pub use verify::{Swept, Verified, sweep, verify};
+pub use status::{PartitionStatus, Standing, Statuses, status};
+pub use verify::{Sweep, Swept, Verified, Verify, sweep, verify};
 
 /// Which partitions a command is about. By default, all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -33,26 +35,48 @@ pub enum TierError {
     Unavailable(String),
 }
 
+impl From<Refusal> for TierError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Unavailable(refusal.to_string())
+    }
+}
+
+impl From<TierError> for Refusal {
+    fn from(error: TierError) -> Self {
+        Self::new(ErrorCode::KafkaStorageError, error)
+    }
+}
+
 impl Selection {
-    /// In order of topic and partition.
-    fn logs<'a>(&self, catalog: &'a Catalog) -> Result<Vec<(&'a Hosted, &'a Arc<Log>)>, TierError> {
-        let names = catalog.image.topics().map(|topic| &*topic.name);
-        let names = names.filter(|name| self.topic.as_deref().is_none_or(|topic| topic == *name));
-        let topics = names.filter_map(|name| catalog.by_name(name).ok());
-        let logs = topics.flat_map(|hosted| hosted.logs().map(move |log| (&**hosted, log)));
-        let logs: Vec<_> = logs
-            .filter(|(_, log)| self.partition.is_none_or(|index| index == log.id().index))
-            .collect();
+    fn check(&self, catalog: &Catalog) -> Result<(), TierError> {
         match (&self.topic, self.partition) {
             (None, Some(_)) => Err(TierError::Unknown("a partition needs its topic".into())),
-            (Some(topic), index) if logs.is_empty() => {
+            (Some(topic), index) if self.partitions(catalog).next().is_none() => {
                 let part = index.map(|index| format!(" with a partition {index}"));
                 Err(TierError::Unknown(format!(
                     "there is no topic {topic:?}{}",
                     part.unwrap_or_default()
                 )))
             }
-            _ => Ok(logs),
+            _ => Ok(()),
         }
+    }
+
+    /// In order of topic and partition.
+    fn partitions<'a>(&self, catalog: &'a Catalog) -> impl Iterator<Item = (&'a Hosted, u32)> {
+        let names = catalog.image.topics().map(|topic| &*topic.name);
+        let names = names.filter(|name| self.topic.as_deref().is_none_or(|topic| topic == *name));
+        let indexes = |hosted: &'a Arc<Hosted>| {
+            (0..hosted.topic.partitions.len() as u32).map(|it| (&**hosted, it))
+        };
+        let all = names.filter_map(|name| catalog.by_name(name).ok()).flat_map(indexes);
+        all.filter(|(_, index)| self.partition.is_none_or(|it| it == *index))
+    }
+
+    /// Those that this broker leads.
+    fn logs<'a>(&self, catalog: &'a Catalog) -> impl Iterator<Item = (&'a Hosted, &'a Arc<Log>)> {
+        self.partitions(catalog).filter_map(|(hosted, index)| {
+            Some((hosted, hosted.led(index.cast_signed()).ok()?.log()))
+        })
     }
 }

@@ -4,6 +4,7 @@
 //! until one says that it is gone. So a restore never meets a topic that it cannot make sense of.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -12,7 +13,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use crate::broker::Broker;
-use crate::metadata::Revision;
+use crate::metadata::{Image, Revision};
 
 const OWNERSHIP_INTERVAL: Duration = Duration::from_secs(10);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -21,6 +22,8 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 pub struct Publisher {
     /// Of the snapshot in the bucket.
     revision: watch::Sender<Revision>,
+    /// Whether this broker put it there.
+    is_own: AtomicBool,
     /// Why the last attempt failed.
     trouble: Mutex<Option<Fault>>,
 }
@@ -49,20 +52,46 @@ impl Publisher {
         }
     }
 
-    /// Puts the latest metadata in the bucket, unless it is there.
+    /// Puts the latest metadata in the bucket, unless it is there or that is another broker's job.
     pub async fn publish(broker: &Broker) -> Result<(), Fault> {
         broker.partitions.refresh(&broker.metadata);
-        let (catalog, publisher) = (broker.partitions.catalog(), &broker.publisher);
-        let (image, bucket) = (&catalog.image, broker.storage.bucket());
-        if !publisher.has(image.revision) {
-            let snapshot = image.snapshot().into();
-            let meter = broker.meters.own();
-            let stored = bucket.put_snapshot(image.revision.0, snapshot, meter).await?;
-            meter.update(broker.storage.time().now(), |levels| levels.remote = stored);
-            catalog.logs().for_each(|log| log.announce());
-            publisher.revision.send_replace(image.revision);
+        let (catalog, publisher, meter) =
+            (broker.partitions.catalog(), &broker.publisher, broker.meters.own());
+        let (image, bucket, time) =
+            (&catalog.image, broker.storage.bucket(), broker.storage.time());
+        let mut published = *publisher.revision.borrow();
+        if image.controller != Some(broker.node) {
+            if publisher.is_own.swap(false, Ordering::Relaxed) {
+                meter.update(time.now(), |levels| levels.remote = 0);
+            }
+            published = published.max(image.published);
+        } else if published < image.edited || !publisher.is_own.load(Ordering::Relaxed) {
+            let number = broker.cluster.revision_base + image.revision.0;
+            let stored = bucket.put_snapshot(number, image.snapshot().into(), meter).await?;
+            meter.update(time.now(), |levels| levels.remote = stored);
+            publisher.is_own.store(true, Ordering::Relaxed);
+            published = image.revision;
         }
-        Ok(())
+        let described =
+            catalog.topics().filter(|it| image.topic_revision(&it.topic.name) <= published);
+        described.flat_map(|hosted| hosted.all_held()).for_each(|(log, _)| log.announce());
+        publisher.revision.send_if_modified(|old| std::mem::replace(old, published) != published);
+        if broker.is_lone() || published <= image.published {
+            return Ok(());
+        }
+        let tell = |image: &Image| {
+            Ok((
+                Vec::from_iter(
+                    (image.published < published).then(|| image.write_published(published)),
+                ),
+                (),
+            ))
+        };
+        broker.metadata.change(tell).await.map_err(|refusal| Fault::Bucket {
+            action: "announce",
+            key: "the metadata".into(),
+            cause: refusal.to_string().into(),
+        })
     }
 
     pub fn has(&self, revision: Revision) -> bool {

@@ -1,15 +1,21 @@
 //! Where each partition's bytes are, and why the rest are not in the bucket yet.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tierlog_protocol::Offset;
 use tierlog_storage::{Backlog, Hold, Log};
 
 use super::{Selection, TierError};
 use crate::broker::Broker;
 use crate::partitions::Hosted;
+use crate::peers::Question;
+use crate::refusal::Refusal;
 use tierlog_billing::text::time;
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionStatus {
     pub topic: String,
     pub partition: u32,
@@ -48,10 +54,64 @@ impl PartitionStatus {
     }
 }
 
-pub fn status(broker: &Broker, selection: &Selection) -> Result<Vec<PartitionStatus>, TierError> {
+/// A partition as its leader sees it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Standing {
+    pub tiers: PartitionStatus,
+    /// Its start, its start on disk and its high watermark, unless it is offline.
+    pub offsets: Option<[Offset; 3]>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statuses(Selection);
+
+impl Question for Statuses {
+    const NAME: &str = "statuses";
+    type Answer = Vec<Standing>;
+
+    async fn answer(self, broker: &Broker) -> Result<Self::Answer, Refusal> {
+        let standing = |(hosted, log): (_, &Arc<Log>)| Standing {
+            tiers: PartitionStatus::of(broker, hosted, log),
+            offsets: log
+                .status()
+                .ok()
+                .map(|it| [it.watermarks.start, it.local_start, it.watermarks.high]),
+        };
+        Ok(self.0.logs(&broker.partitions.catalog()).map(standing).collect())
+    }
+}
+
+/// In order of topic and partition.
+pub async fn status(broker: &Broker, selection: &Selection) -> Result<Vec<Standing>, TierError> {
     let catalog = broker.partitions.catalog();
-    let logs = selection.logs(&catalog)?.into_iter();
-    Ok(logs.map(|(hosted, log)| PartitionStatus::of(broker, hosted, log)).collect())
+    selection.check(&catalog)?;
+    let answers = broker
+        .ask_each(Statuses(selection.clone()))
+        .await
+        .into_iter()
+        .flat_map(|(_, it)| it)
+        .flatten();
+    let mut heard = HashMap::<_, _>::from_iter(
+        answers.map(|it| ((it.tiers.topic.clone(), it.tiers.partition), it)),
+    );
+    let standing = |(hosted, partition): (&Hosted, u32)| {
+        let topic = hosted.topic.name.to_string();
+        heard.remove(&(topic.clone(), partition)).unwrap_or_else(|| {
+            let reason = match hosted.topic.partitions[partition as usize].leader {
+                Some(leader) => format!("its leader, broker {}, is not serving it", leader.0),
+                None => "it has no leader".into(),
+            };
+            let tiers = PartitionStatus {
+                topic,
+                partition,
+                state: "offline".into(),
+                reason,
+                ..Default::default()
+            };
+            Standing { tiers, offsets: None }
+        })
+    };
+    Ok(selection.partitions(&catalog).map(standing).collect())
 }
 
 fn explain(broker: &Broker, hold: &Hold) -> (&'static str, String) {

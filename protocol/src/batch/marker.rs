@@ -1,18 +1,20 @@
 //! The control batch that ends a transaction in one partition.
 
+use serde::{Deserialize, Serialize};
+
 use bytes::BufMut;
 
 use super::header::attribute;
 use super::{Batch, BatchBuilder, ProducerId, Record, ValidBatch};
 use crate::Moment;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     Abort = 0,
     Commit = 1,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marker {
     pub producer: ProducerId,
     pub epoch: i16,

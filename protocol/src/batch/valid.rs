@@ -71,6 +71,22 @@ impl ValidBatch {
         Ok(valid)
     }
 
+    /// The batches of another replica's log from `offset` on. They were checked when they were
+    /// produced, so only their checksums and their order are.
+    pub fn from_log(bytes: &Bytes, mut offset: Offset) -> Result<Vec<Self>, BatchError> {
+        let take = |batch: Result<Batch<'_>, BatchError>| {
+            let batch = batch?;
+            batch.verify()?;
+            if std::mem::replace(&mut offset, batch.header.end_offset())
+                != batch.header.base_offset()
+            {
+                return Err(BatchError::Invalid("the batch does not follow the one before it"));
+            }
+            Ok(Self { header: *batch.header.0, body: bytes.slice_ref(batch.body) })
+        };
+        super::split(bytes).map(take).collect()
+    }
+
     /// Gives the batch its place in a log. The checksum covers neither field.
     pub fn stamp(&mut self, base_offset: Offset, epoch: LeaderEpoch) {
         self.set(at::BASE_OFFSET, &base_offset.get().to_be_bytes());

@@ -10,6 +10,7 @@ use tierlog_protocol::batch::{Batch, Outcome};
 
 use crate::mark::Mark;
 pub use aborts::{Aborted, Aborts};
+pub use epochs::Epochs;
 pub use producers::{ProducerState, SequenceError, Ticket, Written};
 
 /// Derived from batches alone, by one function for live appends and for recovery.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::batch::{Header, Marker, ProducerId, ProducerStamp, Sequence};
-use tierlog_protocol::{Moment, Offset};
+use tierlog_protocol::{LeaderEpoch, Moment, Offset};
 
 use crate::mark::Mark;
 
@@ -50,6 +50,7 @@ impl Written {
 /// Taken before a coordinator is asked about a transactional batch, and shown when it is appended.
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket {
+    pub(crate) epoch: LeaderEpoch,
     pub(crate) log_end: Offset,
     pub(crate) is_open: bool,
 }

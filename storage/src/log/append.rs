@@ -2,12 +2,14 @@
 
 use std::future::poll_fn;
 use std::io::ErrorKind;
+use std::ops::Deref;
 use std::sync::Arc;
-use std::task::Poll;
+use std::sync::atomic::Ordering;
+use std::task::{Poll, Waker};
 
 use parking_lot::MutexGuard;
 use tierlog_protocol::batch::{Header, ValidBatch};
-use tierlog_protocol::{Moment, Offset};
+use tierlog_protocol::{LeaderEpoch, Moment, Offset};
 
 use super::{Log, State};
 use crate::fault::Fault;
@@ -35,23 +37,47 @@ pub struct Appended {
     pub log_start: Offset,
 }
 
-impl Log {
+/// A log for the length of one leader epoch. Only through this is anything appended, so nothing that
+/// was checked in one epoch lands in another, or is taken to be committed by another's watermark.
+#[derive(Clone, Debug)]
+pub struct Term {
+    log: Arc<Log>,
+    epoch: LeaderEpoch,
+}
+
+impl Deref for Term {
+    type Target = Arc<Log>;
+
+    fn deref(&self) -> &Arc<Log> {
+        &self.log
+    }
+}
+
+impl Term {
+    pub fn new(log: Arc<Log>, epoch: LeaderEpoch) -> Self {
+        Self { log, epoch }
+    }
+
+    pub fn epoch(&self) -> LeaderEpoch {
+        self.epoch
+    }
+
+    pub fn log(&self) -> &Arc<Log> {
+        &self.log
+    }
+
     /// Writes `batch` to the page cache and starts its commit. It never waits for a sync.
-    pub fn append(
-        self: &Arc<Self>,
-        now: Moment,
-        batch: ValidBatch,
-    ) -> Result<Appended, AppendError> {
+    pub fn append(&self, now: Moment, batch: ValidBatch) -> Result<Appended, AppendError> {
         self.admit(now, batch, None)
     }
 
     pub(super) fn admit(
-        self: &Arc<Self>,
+        &self,
         now: Moment,
         batch: ValidBatch,
         ticket: Option<Ticket>,
     ) -> Result<Appended, AppendError> {
-        let mut state = self.writable()?;
+        let mut state = self.lock()?;
         let producer = batch.header().producer();
         if let Some(producer) = producer {
             let producers = &state.history.producers;
@@ -65,6 +91,40 @@ impl Log {
             state.history.producers.expect(now, producer);
         }
         Ok(appended?)
+    }
+
+    /// Whether the high watermark has reached `end`.
+    pub fn has_committed(&self, end: Offset) -> bool {
+        self.state.lock().has_committed(self.epoch, end)
+    }
+
+    /// Returns once the high watermark has reached `end`. After an error, it may or may not have.
+    pub async fn committed(&self, end: Offset) -> Result<(), Fault> {
+        poll_fn(|context| {
+            let mut state = self.state.lock();
+            if state.has_committed(self.epoch, end) {
+                return Poll::Ready(Ok(()));
+            }
+            state.require_term(self.epoch)?;
+            let is_own = |(at, waker): &(_, Waker)| *at == end && waker.will_wake(context.waker());
+            if !state.writers.last().is_some_and(is_own) {
+                state.writers.push((end, context.waker().clone()));
+            }
+            Poll::Pending
+        })
+        .await
+    }
+
+    pub(super) fn lock(&self) -> Result<MutexGuard<'_, State>, Fault> {
+        let state = self.writable()?;
+        state.require_term(self.epoch).map(|()| state)
+    }
+}
+
+impl Log {
+    /// For a caller that no other broker can depose.
+    pub fn term(self: &Arc<Self>) -> Term {
+        Term::new(self.clone(), self.state.lock().epoch)
     }
 
     /// Whether the batch is a retry of one that the log has, and so would take no room.
@@ -87,23 +147,36 @@ impl Log {
         state.require_serving().map(|()| state)
     }
 
-    /// Writes a batch that has passed its checks.
+    /// Writes a leader's batch that has passed its checks.
     pub(super) fn extend(
         self: &Arc<Self>,
         state: &mut State,
         now: Moment,
         mut batch: ValidBatch,
     ) -> Result<Appended, Fault> {
-        let before = state.end();
-        batch.stamp(before.offset, state.epoch);
-        if !state.active.has_room(batch.header(), self.segment_bytes(state)) {
+        batch.stamp(state.end().offset, state.epoch);
+        let must_roll = state.office.as_ref().is_some_and(|office| office.must_roll);
+        if must_roll && !state.active.summary.is_empty()
+            || !state.active.has_room(batch.header(), self.segment_bytes(state))
+        {
             self.roll(state)?;
         }
-        let claimed = self.claim(state, batch.header())?;
-        let (segment, position) = (state.active.summary.base(), state.active.summary.size());
-        self.write(state, &batch).inspect_err(|_| self.shared.space.reweigh(claimed, 0))?;
-        state.footprint += claimed;
+        self.write(state, batch.header(), batch.parts())?;
+        self.written.fetch_add(batch.header().size() as u64, Ordering::Relaxed);
+        state.office.iter_mut().for_each(|office| office.must_roll = false);
+        state.ring();
+        Ok(self.account(state, now, batch))
+    }
 
+    /// Takes in a batch that has just been written behind the log's end, and starts its commit.
+    pub(super) fn account(
+        self: &Arc<Self>,
+        state: &mut State,
+        now: Moment,
+        batch: ValidBatch,
+    ) -> Appended {
+        let before = state.end();
+        let (segment, position) = (state.active.summary.base(), state.active.summary.size());
         if state.append_moves_a_deadline(batch.header()) {
             self.tend_at(now);
         }
@@ -115,8 +188,8 @@ impl Log {
         // A marker that was lost after its coordinator moved on would hang the partition.
         let is_cached = state.config.write_caching && !batch.header().is_control();
         // Batches behind a marker, or behind those from before the setting changed, must wait.
-        if is_cached && state.journaled <= state.high_watermark {
-            self.raise_high_watermark(state, now, end);
+        if is_cached && state.journaled <= state.durable {
+            self.raise_durable(state, now, end);
         }
         // A transaction's batches must be durable with its marker. The journal is the cheap way,
         // unless the marker will have to sync the file anyway.
@@ -128,32 +201,7 @@ impl Log {
                 Change::Append { segment, position, batch, end, follows_cached },
             );
         }
-        Ok(appended)
-    }
-
-    /// Whether the high watermark has reached `end`.
-    pub fn has_committed(&self, end: Offset) -> bool {
-        end <= self.state.lock().high_watermark.offset
-    }
-
-    /// Returns once the high watermark has reached `end`. After an error, it may or may not have.
-    pub async fn committed(&self, end: Offset) -> Result<(), Fault> {
-        poll_fn(|context| {
-            let mut state = self.state.lock();
-            if end <= state.high_watermark.offset {
-                return Poll::Ready(Ok(()));
-            }
-            state.require_serving()?;
-            let waiting = state
-                .writers
-                .last()
-                .is_some_and(|(at, waker)| *at == end && waker.will_wake(context.waker()));
-            if !waiting {
-                state.writers.push((end, context.waker().clone()));
-            }
-            Poll::Pending
-        })
-        .await
+        appended
     }
 
     /// The journal holds everything up to `end`. Returns whether the file is worth writing back.
@@ -161,7 +209,7 @@ impl Log {
         let mut state = self.state.lock();
         // Whatever follows the last journaled batch was cached, and only waited for it.
         let end = if end == state.journaled { state.end() } else { end };
-        self.raise_high_watermark(&mut state, now, end);
+        self.raise_durable(&mut state, now, end);
         state.begin_write_back(end)
     }
 
@@ -171,15 +219,28 @@ impl Log {
         self.shared.files.create(self.segment(Stem::plain(state.end().offset)))?;
         state.sealed.push_back(Sealed::new(&state.active, &state.history));
         state.active = Active::new(state.end());
+        state.ring();
         self.tend_at(Moment::MIN);
         Ok(())
     }
 
-    fn write(&self, state: &mut State, batch: &ValidBatch) -> Result<(), Fault> {
+    /// Writes batches, of which `first` is the first, within the disk budget.
+    pub(super) fn write(
+        &self,
+        state: &mut State,
+        first: Header<'_>,
+        parts: [&[u8]; 2],
+    ) -> Result<(), Fault> {
+        let claimed = self.claim(state, first, parts[0].len() + parts[1].len())?;
+        self.write_file(state, parts).inspect_err(|_| self.shared.space.reweigh(claimed, 0))?;
+        state.footprint += claimed;
+        Ok(())
+    }
+
+    fn write_file(&self, state: &mut State, parts: [&[u8]; 2]) -> Result<(), Fault> {
         let file = self.shared.files.create(self.segment(state.active.summary.stem()))?;
         let position = state.active.summary.size() as u64;
-        let Err(error) = file.write_at(batch.parts(), position) else { return Ok(()) };
-
+        let Err(error) = file.write_at(parts, position) else { return Ok(()) };
         // No reader has seen the bytes that are cut off, so this is safe under a live map.
         let undone = file.truncate(position).is_ok();
         let may_pass = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
@@ -190,15 +251,18 @@ impl Log {
         Err(fault)
     }
 
-    fn raise_high_watermark(&self, state: &mut State, now: Moment, to: Mark) {
-        state.high_watermark = state.high_watermark.max(to);
-        while state.ending.pop_front_if(|(_, marker)| *marker <= to).is_some() {}
-        self.update_meter(state, now);
-        state.wake();
+    fn raise_durable(&self, state: &mut State, now: Moment, to: Mark) {
+        state.durable = state.durable.max(to);
+        state.fetcher.iter().for_each(|bell| bell.ring());
+        self.raise_high_watermark(state, now);
     }
 }
 
 impl State {
+    fn has_committed(&self, epoch: LeaderEpoch, end: Offset) -> bool {
+        self.epoch == epoch && self.leads() && end <= self.high_watermark.offset
+    }
+
     fn appended(&self, Written { base, end, max_timestamp }: Written) -> Appended {
         Appended { base, end, max_timestamp, log_start: self.bounds.start.offset }
     }

@@ -38,7 +38,7 @@ pub struct Checked {
 impl Log {
     pub async fn inventory(self: &Arc<Self>) -> Result<Inventory, Fault> {
         self.manifest().await?;
-        self.take_stock(&mut *self.uploader.lock().await).await
+        self.take_stock(&mut *self.uploader().await?).await
     }
 
     /// Downloads about `max_bytes` of segments from `offset` on, and checks every byte.
@@ -72,18 +72,18 @@ impl Log {
     /// Deletes the orphans, and returns how many there were.
     pub async fn sweep(self: &Arc<Self>) -> Result<usize, Fault> {
         self.manifest().await?;
-        self.sweep_with(&mut *self.uploader.lock().await).await
+        self.sweep_with(&mut *self.uploader().await?).await
     }
 
     pub(super) async fn sweep_if_due(
         self: &Arc<Self>,
         uploader: &mut Uploader,
     ) -> Result<(), Fault> {
-        let (now, epoch) = (self.shared.time.now(), self.state.lock().epoch);
+        let (now, epoch) = (self.shared.time.now(), uploader.epoch);
         if epoch == LeaderEpoch::FIRST {
             uploader.swept.get_or_insert(now);
         }
-        if plan::is_sweep_due(uploader.swept, now) && self.has_committed_in(epoch).await? {
+        if plan::is_sweep_due(uploader.swept, now) && self.has_committed_in(epoch)? {
             self.sweep_with(uploader).await?;
         }
         Ok(())
@@ -91,28 +91,29 @@ impl Log {
 
     async fn sweep_with(self: &Arc<Self>, uploader: &mut Uploader) -> Result<usize, Fault> {
         let mut orphans = self.take_stock(uploader).await?.orphans;
-        let (bucket, epoch) = (&self.shared.bucket, self.state.lock().epoch);
-        if !orphans.is_empty() && !self.has_committed_in(epoch).await? {
+        let (bucket, epoch) = (&self.shared.bucket, uploader.epoch);
+        if !orphans.is_empty() && !self.has_committed_in(epoch)? {
             // One of them may be the highest manifest, which only a higher one makes dispensable.
             self.commit(uploader, Vec::new()).await?;
             orphans = self.take_stock(uploader).await?.orphans;
         }
-        let (count, owned) = (orphans.len(), bucket.confirm(&self.meter).await?);
+        let (count, owned) = (orphans.len(), self.confirm(epoch).await?);
         bucket.delete(owned, orphans, &self.meter).await?;
         bucket.delete_drafts(owned, &tier::partition_prefix(self.id)).await?;
-        self.collect(Some(owned)).await?;
+        self.collect(uploader, Some(owned)).await?;
         self.shared.stats.swept_objects.add(count as u64);
         uploader.swept = Some(self.shared.time.now());
         Ok(count)
     }
 
-    async fn has_committed_in(self: &Arc<Self>, epoch: LeaderEpoch) -> Result<bool, Fault> {
-        Ok(self.manifest().await?.name().is_some_and(|name| name.epoch == epoch))
+    fn has_committed_in(&self, epoch: LeaderEpoch) -> Result<bool, Fault> {
+        Ok(self.manifest_in(epoch)?.name().is_some_and(|name| name.epoch == epoch))
     }
 
     async fn take_stock(self: &Arc<Self>, uploader: &mut Uploader) -> Result<Inventory, Fault> {
         self.settle(uploader).await?;
-        let (manifest, prefix) = (self.manifest().await?, tier::partition_prefix(self.id));
+        let (manifest, prefix) =
+            (self.manifest_in(uploader.epoch)?, tier::partition_prefix(self.id));
         let mut listed: HashMap<_, _> =
             self.shared.bucket.list(&prefix, &self.meter).await?.into_iter().collect();
 
@@ -132,7 +133,7 @@ impl Log {
         manifest.garbage().iter().for_each(|garbage| _ = listed.remove(&garbage.key(self.id)));
 
         // What a later leader wrote, or anyone but Tierlog, is not this one's to judge.
-        let epoch = self.state.lock().epoch;
+        let epoch = uploader.epoch;
         let is_own = |key: &String| Name::of_key(key).is_some_and(|name| name.epoch <= epoch);
         inventory.orphans = listed.into_keys().filter(is_own).collect();
         inventory.orphans.sort();

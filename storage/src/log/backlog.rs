@@ -76,7 +76,7 @@ impl Log {
     /// Whether a restore would now bring the log back as it was when the flush began.
     pub fn has_reached(&self, goal: Goal) -> Result<bool, Fault> {
         let mut state = self.state.lock();
-        state.require_serving()?;
+        state.require_term(state.epoch)?;
         let start = state.manifest.as_ref().map(|manifest| manifest.start()).unwrap_or_default();
         let is_reached = goal.start <= start && goal.end <= state.uploaded_end().max(start);
         if !is_reached && goal.end <= state.bounds.start {

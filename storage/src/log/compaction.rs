@@ -131,7 +131,7 @@ impl Log {
                 blocking(move || log.swap(draft).and_then(|()| log.remove_dropped())).await?;
             }
             Some(Tier::Bucket) => {
-                let uploader = &mut *self.uploader.lock().await;
+                let uploader = &mut *self.uploader().await?;
                 // An earlier draft, whose commit was in doubt, may replace other segments than this.
                 self.settle(uploader).await?;
                 if self.state.lock().tier_of(&draft.replaces, start).is_none() {
@@ -139,7 +139,7 @@ impl Log {
                 }
                 let piece = blocking(move || log.detach(&draft)).await?;
                 let owned = self.commit(uploader, vec![vec![piece]]).await?;
-                self.collect(owned).await?;
+                self.collect(uploader, owned).await?;
             }
         }
         self.shared.stats.compacted_bytes.add(removal.bytes);
@@ -201,9 +201,14 @@ impl State {
     /// A round covers only synced and decided segments. In a tiered log they must be in the bucket
     /// too, or else a restore could find a record gone and what superseded it lost.
     fn next_round(&self, now: Moment) -> Result<Round, Moment> {
-        let rules = self.config.compaction.filter(|_| self.halted.is_none()).ok_or(Moment::MAX)?;
+        let may =
+            self.require_serving().is_ok() && (self.is_established() || !self.leans_on_bucket());
+        let rules = self.config.compaction.filter(|_| may).ok_or(Moment::MAX)?;
         let (tiered, uploaded_end) = (self.config.tiered, self.uploaded_end());
-        let mut remote = self.only_in_bucket().ok_or(Moment::MAX)?.peekable();
+        // A tiered leader must first learn what the bucket has made of its segments.
+        let is_informed = self.manifest.is_some() || !(tiered && self.leads());
+        let mut remote =
+            self.only_in_bucket().filter(|_| is_informed).ok_or(Moment::MAX)?.peekable();
         // What is in the bucket is left alone once tiering is off, unless all of it is on disk too.
         let from = if tiered || remote.peek().is_none() { self.bounds.start } else { uploaded_end };
         let until = self.stable().min(self.sealed_on_disk);

@@ -127,9 +127,10 @@ impl Log {
     /// The log's line in a checkpoint.
     pub(crate) fn saved(&self) -> Option<Saved> {
         let state = self.state.lock();
-        let saved =
-            Saved { bounds: state.bounds, synced: state.synced, active: state.active.summary };
-        (state.end() != Mark::default()).then_some(saved)
+        let (bounds, active, high) = (state.bounds, state.active.summary, state.high_watermark);
+        let saved = Saved { bounds, synced: state.synced, active, high };
+        let decided = state.mending.as_ref().and_then(|mending| mending.saved);
+        decided.unwrap_or((state.end() != Mark::default()).then_some(saved))
     }
 }
 
@@ -163,7 +164,8 @@ impl State {
     }
 
     fn chores(&self, depth: Flush) -> Option<Chores> {
-        if matches!(self.halted, Some(Fault::Closed)) {
+        let is_void = self.mending.as_ref().is_some_and(|mending| mending.saved.is_some());
+        if is_void || matches!(self.halted, Some(Fault::Closed)) {
             return None;
         }
         let until = self.flush_target(depth).max(self.synced);

@@ -17,15 +17,19 @@ use crate::space::Standing;
 const SLACK_BYTES: u64 = 3 * BLOCK_BYTES as u64;
 
 impl Log {
-    /// Takes the space for a batch out of the budget, and returns how much that is.
-    pub(super) fn claim(&self, state: &State, batch: Header<'_>) -> Result<u64, Fault> {
+    /// Takes the space for `size` bytes that begin with `batch` out of the budget, and returns how much that is.
+    pub(super) fn claim(
+        &self,
+        state: &State,
+        batch: Header<'_>,
+        size: usize,
+    ) -> Result<u64, Fault> {
         let standing = match state.config.standing {
             _ if batch.is_control() => Standing::Vital,
             Standing::Tenant if !state.can_upload() => Standing::Stuck,
             standing => standing,
         };
-        let bytes =
-            batch.size() as u64 + if state.active.summary.is_empty() { SLACK_BYTES } else { 0 };
+        let bytes = size as u64 + if state.active.summary.is_empty() { SLACK_BYTES } else { 0 };
         let claimed = self.shared.space.claim(bytes, standing);
         claimed.inspect_err(|_| self.shared.stats.refused_appends.add(1)).map(|()| bytes)
     }
@@ -66,7 +70,9 @@ impl Log {
         let (leaving, uploaded): (Vec<_>, _) =
             uploaded.copied().partition(|segment| segment.end <= state.condemned);
         let if_movable = |bytes| if state.can_upload() { bytes } else { 0 };
-        let active_bytes = if_movable(state.active.summary.size() as u64);
+        // Only a leader decides where a segment ends.
+        let active_bytes =
+            if_movable(state.active.summary.size() as u64 * u64::from(state.leads()));
         let movable_bytes = if_movable(state.footprint);
         (
             Holding { uploaded, active_bytes, movable_bytes },

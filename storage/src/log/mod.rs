@@ -1,19 +1,24 @@
 //! One partition's log.
 //!
-//! Its marks keep this order, and none moves back while the broker runs:
+//! Its marks keep this order, and none moves back unless the log is mended:
 //!
 //! ```text
-//! start, local start <= high watermark <= end         consumers read from start to high watermark
-//!        local start <= synced         <= end         the journal holds what lies beyond synced
+//! start, local start <= high watermark <= durable <= end    consumers read up to the high watermark
+//!        local start <= synced                    <= end    the journal holds what lies beyond synced
 //! ```
 
 mod append;
 mod audit;
 mod backlog;
 mod compaction;
+mod feed;
 mod flush;
+mod follow;
 mod footprint;
+mod inherit;
+mod mend;
 mod outline;
+mod pieces;
 mod prospect;
 mod read;
 mod recall;
@@ -21,14 +26,16 @@ mod recovery;
 mod remote;
 mod restore;
 mod rewrite;
+mod role;
 mod search;
 mod transactions;
 mod trim;
 mod upload;
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
@@ -37,8 +44,9 @@ use tierlog_protocol::{LeaderEpoch, Moment, Offset, PartitionId};
 use tokio::sync::Notify;
 
 use crate::LogConfig;
+use crate::bell::Bell;
 use crate::fault::Fault;
-use crate::history::History;
+use crate::history::{Epochs, History};
 use crate::mark::{Bounds, Mark};
 use crate::meter::{Levels, Meter, Tally};
 use crate::segment::files::{SegmentId, Stem};
@@ -46,13 +54,17 @@ use crate::segment::{Active, Sealed, Summary};
 use crate::store::Shared;
 use crate::tier::Manifest;
 
-pub use append::{AppendError, Appended};
+pub use append::{AppendError, Appended, Term};
 pub use audit::{Checked, Inventory};
 pub use backlog::{Backlog, Goal, Hold};
+pub use feed::{Cargo, Feed, Ready, Shipment};
 pub use flush::Flush;
+pub use follow::{Intake, Position, Progress};
+pub use mend::Mend;
 pub use outline::{Loss, Outline};
 pub use prospect::Next;
 pub use read::{Fetched, Isolation, Local, Read, ReadError};
+pub use role::{Quorum, Review, Role};
 pub use search::Found;
 
 /// What the cluster's metadata says about a log.
@@ -62,8 +74,8 @@ pub struct LogSpec {
     /// The topic's name, for messages.
     pub label: Arc<str>,
     pub config: Arc<LogConfig>,
-    /// The epoch in which this broker leads the partition.
     pub epoch: LeaderEpoch,
+    pub role: Role,
     pub created: Moment,
 }
 
@@ -105,6 +117,8 @@ pub struct Log {
     /// Held from choosing new bounds until they apply, and while compaction replaces segments.
     reshaping: tokio::sync::Mutex<()>,
     uploader: tokio::sync::Mutex<upload::Uploader>,
+    /// The bytes that it has appended as a leader, in this run.
+    written: AtomicU64,
     /// When upkeep should next look at this log, in milliseconds.
     due: AtomicI64,
 }
@@ -112,11 +126,23 @@ pub struct Log {
 struct State {
     config: Arc<LogConfig>,
     epoch: LeaderEpoch,
+    role: Role,
+    /// While it leads.
+    office: Option<role::Office>,
+    /// While it follows: who reports its progress.
+    fetcher: Option<Arc<Bell>>,
+    /// What its leader last said. What this says of the manifest is kept true by a leader too.
+    news: follow::News,
+    /// How many bytes it has of a compacted segment that its leader is sending.
+    copied: Option<(Summary, usize)>,
+    mending: Option<mend::Mending>,
     /// Why the log serves nothing.
     halted: Option<Fault>,
 
     bounds: Bounds,
     high_watermark: Mark,
+    /// The end of what this replica vouches for: what is synced or journaled, or else is cached.
+    durable: Mark,
     /// The end of the last append that went to the journal.
     journaled: Mark,
     synced: Mark,
@@ -170,9 +196,16 @@ impl State {
         Self {
             config: spec.config.clone(),
             epoch: spec.epoch,
+            role: Role::Follower,
+            office: None,
+            fetcher: None,
+            news: Default::default(),
+            copied: None,
+            mending: None,
             halted: None,
             bounds,
             high_watermark: end,
+            durable: end,
             journaled: end,
             synced: end,
             written_back: end,
@@ -201,7 +234,16 @@ impl State {
     }
 
     fn require_serving(&self) -> Result<(), Fault> {
-        self.halted.clone().map_or(Ok(()), Err)
+        self.halted.clone().or(self.mending.as_ref().map(|_| Fault::NotLeader)).map_or(Ok(()), Err)
+    }
+
+    /// With the epoch of a leader that has written nothing yet.
+    fn epochs(&self) -> Cow<'_, Epochs> {
+        let mut epochs = Cow::Borrowed(&self.history.epochs);
+        if self.leads() && epochs.latest() < Some(self.epoch) {
+            epochs.to_mut().begin(self.epoch, self.end().offset);
+        }
+        epochs
     }
 
     fn end(&self) -> Mark {
@@ -245,8 +287,8 @@ impl State {
             .high_watermark
             .bytes_since(self.bounds.local_start)
             .saturating_add_signed(-self.saved.1);
-        levels.remote =
-            self.manifest.as_ref().map_or(levels.remote, |manifest| manifest.stored_bytes());
+        let is_known = self.manifest.is_some() || self.news.stored_bytes > 0;
+        levels.remote = if is_known { self.news.stored_bytes } else { levels.remote };
     }
 
     fn wake(&mut self) {
@@ -268,22 +310,30 @@ impl Log {
     }
 
     fn with_state(shared: &Arc<Shared>, spec: &LogSpec, mut state: State) -> Arc<Self> {
-        state.history.epochs.begin(spec.epoch, state.end().offset);
+        state.begin_epoch(spec.epoch, spec.role.clone(), shared.time.steady());
+        state.advance();
+        let meter = shared.new_meter(spec.created);
+        meter.turn(spec.created, state.metered_epoch());
         Arc::new(Self {
             id: spec.id,
             label: spec.label.clone(),
             shared: shared.clone(),
-            meter: shared.new_meter(spec.created),
+            meter,
             state: Mutex::new(state),
             maintaining: Mutex::new(()),
             reshaping: tokio::sync::Mutex::default(),
             uploader: tokio::sync::Mutex::default(),
+            written: AtomicU64::new(0),
             due: AtomicI64::new(i64::MIN),
         })
     }
 
     pub fn id(&self) -> PartitionId {
         self.id
+    }
+
+    pub fn written_bytes(&self) -> u64 {
+        self.written.load(Ordering::Relaxed)
     }
 
     pub fn meter(&self) -> &Meter {
@@ -307,6 +357,13 @@ impl Log {
         });
     }
 
+    /// For a member of a cluster, in place of [`Self::resume_meter`].
+    pub fn begin_readings(&self) {
+        let now = self.shared.time.now();
+        self.update_meter(&self.state.lock(), now);
+        self.meter.begin_readings(now);
+    }
+
     pub fn status(&self) -> Result<Status, Fault> {
         let state = self.state.lock();
         state.require_serving()?;
@@ -321,15 +378,13 @@ impl Log {
 
     /// The epoch that wrote `offset`, or that will.
     pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
-        self.state.lock().history.epochs.at(offset)
+        self.state.lock().epochs().at(offset)
     }
 
     /// The greatest epoch that is not above `asked`, and where it ends.
     pub fn end_of_epoch(&self, asked: LeaderEpoch) -> Result<Option<(LeaderEpoch, Offset)>, Fault> {
         let state = self.state.lock();
-        state.require_serving()?;
-        let found = state.history.epochs.end_of(asked, state.end().offset);
-        Ok(found.map(|(epoch, end)| (epoch, end.max(state.bounds.start.offset))))
+        state.require_serving().map(|()| state.end_of_epoch(asked))
     }
 
     /// Ends the log's service and its retention, because its topic was deleted.
@@ -340,13 +395,12 @@ impl Log {
         self.meter.end(self.shared.time.now());
     }
 
-    pub(crate) fn configure(&self, config: Arc<LogConfig>, epoch: LeaderEpoch) {
+    pub(crate) fn configure(&self, LogSpec { config, epoch, role, .. }: LogSpec) {
         let mut state = self.state.lock();
-        let end = state.end().offset;
-        state.history.epochs.begin(epoch, end);
         let changes_policy = state.config.compaction.is_some() != config.compaction.is_some();
         state.has_new_retention |= state.config.retention != config.retention;
-        (state.config, state.epoch) = (config, epoch);
+        state.config = config;
+        self.take_role(&mut state, epoch, role);
         if changes_policy {
             self.update_meter(&state, self.shared.time.now());
         }
@@ -359,7 +413,7 @@ impl Log {
     }
 
     fn halt_locked(&self, state: &mut State, fault: Fault) {
-        if state.halted.is_none() {
+        if state.require_serving().is_ok() {
             tracing::error!(partition = %self, "the partition is offline: {fault}");
             state.halted = Some(fault);
             state.wake();

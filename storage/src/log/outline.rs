@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tierlog_protocol::{Moment, Offset};
 
 use super::Log;
@@ -13,7 +14,7 @@ use crate::meter::Levels;
 use crate::plan::{self, Layout};
 use crate::segment::Summary;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outline {
     pub levels: Levels,
     /// The size of the readable segments that compaction has been through.
@@ -26,7 +27,7 @@ pub struct Outline {
     pub loss: Loss,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loss {
     /// What consumers could no longer read.
     pub offsets: Range<Offset>,

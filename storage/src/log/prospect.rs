@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tierlog_protocol::{Moment, Offset, batch};
 
 use super::{Local, Log, Read, ReadError, State};
@@ -12,7 +13,7 @@ use crate::segment::Summary;
 const PROBE_BYTES: usize = 4096;
 
 /// Where a reader finds its next record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Next {
     /// Past any markers and empty batches.
     pub offset: Offset,

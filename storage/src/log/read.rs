@@ -205,6 +205,7 @@ impl Log {
     /// Gives up a damaged segment for its copy in the bucket. Without one, the log goes offline.
     pub(super) fn condemn(&self, segment: &Summary, damage: Fault) -> Result<(), Fault> {
         let mut state = self.state.lock();
+        state.require_serving()?;
         if state.tiered_end < segment.end {
             self.halt_locked(&mut state, damage.clone());
             return Err(damage);
@@ -353,7 +354,11 @@ impl State {
     pub(super) fn view(&self, Read { offset, isolation, .. }: Read) -> Result<View, ReadError> {
         self.require_serving()?;
         let watermarks = self.watermarks();
-        if !(watermarks.start..=self.end().offset).contains(&offset) {
+        let on_disk = self.bounds.start.max(self.bounds.local_start).max(self.condemned).offset;
+        if !self.leads() && !(on_disk..=self.end().offset).contains(&offset) {
+            // Only the leader can say what the log lacks, or read the bucket.
+            return Err(Fault::NotLeader.into());
+        } else if !(watermarks.start..=self.end().offset).contains(&offset) {
             return Err(ReadError::OutOfRange { requested: offset, log: watermarks });
         }
         let limit =

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use tierlog_protocol::{Moment, Offset, PartitionId};
 
 use super::compaction::DRAFT_FILE;
+use super::pieces::COPY_FILE;
 use super::{Flush, Log, LogSpec, State};
 use crate::checkpoint::Saved;
 use crate::disk::{Open, Stat};
@@ -44,13 +45,14 @@ impl Log {
         saved.synced = saved.synced.max(journaled.map(|it| it.synced).unwrap_or_default());
         saved.synced = saved.synced.max(saved.bounds.local_start).max(saved.bounds.start);
         let names = shared.disk.list(&shared.files.dir(spec.id))?;
-        let stems = |suffix| names.iter().filter_map(|name| Stem::parse(name, suffix)).collect();
-        let (segments, sidecars) = (stems(LOG_SUFFIX), stems(SIDECAR_SUFFIX));
-        let mut recovery =
-            Recovery { shared, partition: spec.id, saved, journaled, segments, sidecars };
-
+        let mut recovery = Recovery::new(shared, spec.id, saved, journaled, &names);
         let log = match recovery.run(spec) {
-            Ok(state) => Self::with_state(shared, spec, state),
+            Ok(mut state) => {
+                if !names.is_empty() || saved.synced != Mark::default() {
+                    state.recover_manifest(shared, spec.id)?;
+                }
+                Self::with_state(shared, spec, state)
+            }
             Err(fault @ (Fault::Damaged { .. } | Fault::Disk(_))) => {
                 shared.require_healthy()?;
                 recovery.sync_as_found()?;
@@ -62,15 +64,19 @@ impl Log {
             Err(fault) => return Err(fault),
         };
         log.flush(Flush::Everything)?;
-        if names.iter().any(|name| name == DRAFT_FILE) {
-            log.remove_draft()?;
+        for name in names.iter().filter(|name| [DRAFT_FILE, COPY_FILE].contains(&name.as_str())) {
+            shared.disk.remove(&shared.files.dir(spec.id).join(name))?;
         }
-        if !names.is_empty() || saved.synced != Mark::default() {
-            log.recover_manifest()?;
-            log.state.lock().recount();
+        if !names.is_empty() {
             log.weigh();
         }
         Ok(log)
+    }
+
+    /// What the files hold, now that they have been cut to `saved`.
+    pub(super) fn reread(&self, saved: Saved) -> Result<State, Fault> {
+        let names = self.shared.disk.list(&self.shared.files.dir(self.id))?;
+        Recovery::new(&self.shared, self.id, saved, None, &names).run(&self.spec())
     }
 }
 
@@ -84,7 +90,19 @@ struct Recovery<'a> {
     sidecars: BTreeSet<Stem>,
 }
 
-impl Recovery<'_> {
+impl<'a> Recovery<'a> {
+    fn new(
+        shared: &'a Shared,
+        partition: PartitionId,
+        saved: Saved,
+        journaled: Option<&'a Journaled>,
+        names: &[String],
+    ) -> Self {
+        let stems = |suffix| names.iter().filter_map(|name| Stem::parse(name, suffix)).collect();
+        let (segments, sidecars) = (stems(LOG_SUFFIX), stems(SIDECAR_SUFFIX));
+        Self { shared, partition, saved, journaled, segments, sidecars }
+    }
+
     fn run(&mut self, spec: &LogSpec) -> Result<State, Fault> {
         // Most sidecars are trusted on their head alone. One whose body then proves damaged is set
         // aside, and the walk starts over.
@@ -106,7 +124,9 @@ impl Recovery<'_> {
         let before_active = self.segments.range(..state.active.summary.stem());
         state.dropped = before_active.filter(|stem| !kept.contains(stem)).copied().collect();
         state.history.epochs.forget_before(self.saved.bounds.start.offset);
-        (state.high_watermark, state.journaled, state.suspect) = (end, end, end);
+        (state.durable, state.journaled, state.suspect) = (end, end, end);
+        let Saved { bounds, high, .. } = self.saved;
+        state.high_watermark = high.max(bounds.local_start).max(bounds.start).min(end);
         Ok(state)
     }
 

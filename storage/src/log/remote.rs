@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tierlog_protocol::{Moment, Offset};
+use tierlog_protocol::{LeaderEpoch, Moment, Offset, PartitionId};
 
 use super::{Fetched, Log, Read, ReadError, State};
 use crate::fault::{Fault, blocking};
 use crate::mark::Mark;
 use crate::segment::Summary;
 use crate::segment::sidecar::if_intact;
+use crate::store::Shared;
 use crate::tier::{Kind, Manifest, RemoteSegment, Source, manifest_store};
 
 impl Log {
@@ -70,41 +71,33 @@ impl Log {
         }
         // In a task of its own, so that it outlives a fetch that gives up.
         let log = self.clone();
-        let loading = self.shared.bucket.runtime().spawn(async move {
-            let _uploader = log.uploader.lock().await;
-            if log.state.lock().manifest.is_some() {
-                return Ok(());
-            }
-            let manifest = manifest_store::download(&log.shared.bucket, log.id, &log.meter).await?;
-            let gap = log.state.lock().first_missing_from(&manifest);
-            gap.map_or(Ok(()), |offset| Err(log.gap_in_manifest(offset)))?;
-            log.install(manifest).await
-        });
+        let loading = self.shared.bucket.runtime().spawn(async move { log.load_manifest().await });
         loading.await.map_err(|_| Fault::Closed)??;
-        known().ok_or(Fault::Closed)
+        known().ok_or(Fault::NotLeader)
     }
 
-    /// Takes the copy on disk, unless it lacks segments that have already left the disk.
-    pub(super) fn recover_manifest(&self) -> Result<(), Fault> {
-        let dir = self.shared.files.dir(self.id);
-        let copy = if_intact(manifest_store::read_copy(&*self.shared.disk, &dir))?;
-        let mut state = self.state.lock();
-        let never_sealed = state.active.summary.start == Mark::default();
-        let copy = copy.filter(|copy| state.first_missing_from(copy).is_none());
-        state.manifest = copy.or(never_sealed.then(Manifest::default)).map(Arc::new);
-        Ok(())
+    /// The manifest as the leader of `epoch` has it.
+    pub(super) fn manifest_in(&self, epoch: LeaderEpoch) -> Result<Arc<Manifest>, Fault> {
+        let state = self.state.lock();
+        state.require_term(epoch)?;
+        state.manifest.clone().ok_or(Fault::NotLeader)
     }
 
     /// Makes a committed manifest the log's own.
-    pub(super) async fn install(self: &Arc<Self>, manifest: Manifest) -> Result<(), Fault> {
+    pub(super) async fn install(
+        self: &Arc<Self>,
+        epoch: LeaderEpoch,
+        manifest: Manifest,
+    ) -> Result<(), Fault> {
         let log = self.clone();
         blocking(move || {
             let _maintaining = log.maintaining.lock();
             let (now, manifest) = (log.shared.time.now(), Arc::new(manifest));
             let mut state = log.state.lock();
-            state.require_serving()?;
+            state.require_term(epoch)?;
             let previous = state.manifest.replace(manifest.clone());
             state.recount();
+            state.ring();
             log.update_meter(&state, now);
             drop(state);
 
@@ -130,12 +123,26 @@ impl Log {
         }
     }
 
-    fn gap_in_manifest(&self, offset: Offset) -> Fault {
+    pub(super) fn gap_in_manifest(&self, offset: Offset) -> Fault {
         Fault::damaged(Kind::Manifest.prefix(self.id), format!("no segment holds offset {offset}"))
     }
 }
 
 impl State {
+    /// Takes the copy on disk, unless it lacks segments that have already left the disk.
+    pub(super) fn recover_manifest(
+        &mut self,
+        shared: &Shared,
+        id: PartitionId,
+    ) -> Result<(), Fault> {
+        let copy = if_intact(manifest_store::read_copy(&*shared.disk, &shared.files.dir(id)))?;
+        let never_sealed = self.active.summary.start == Mark::default();
+        let copy = copy.filter(|copy| self.first_missing_from(copy).is_none());
+        self.manifest = copy.or(never_sealed.then(Manifest::default)).map(Arc::new);
+        self.recount();
+        Ok(())
+    }
+
     /// The readable segments that are no longer on disk, oldest first. `None` if only a manifest
     /// that has yet to be read could tell.
     pub(super) fn only_in_bucket(&self) -> Option<impl Iterator<Item = Summary>> {
@@ -150,29 +157,50 @@ impl State {
 
     /// The end of what the bucket has, even if as it was before compaction.
     pub(super) fn uploaded_end(&self) -> Mark {
-        self.manifest.as_ref().and_then(|manifest| manifest.end()).unwrap_or_default()
+        self.news.uploaded_end
     }
 
     /// Call when the bounds, the sealed segments or the manifest have changed.
     pub(super) fn recount(&mut self) {
         let (start, local_start) = (self.bounds.start.offset, self.bounds.local_start);
-        let cleaned = self.manifest.iter().flat_map(|manifest| manifest.cleaned_from(start));
-        let remote: i64 =
-            cleaned.take_while(|segment| segment.end <= local_start).map(Summary::saved).sum();
+        let cleaned = || self.manifest.iter().flat_map(|manifest| manifest.cleaned_from(start));
+        let mut news = self.news;
+        let remote = match &self.manifest {
+            Some(manifest) => {
+                let last = cleaned().filter(|segment| segment.cleaned.is_some()).last();
+                news.cleaned_end = last.map_or(Mark::default(), |segment| segment.end);
+                news.uploaded_end = manifest.end().unwrap_or_default();
+                (news.saved, news.stored_bytes) =
+                    (cleaned().map(Summary::saved).sum(), manifest.stored_bytes());
+                cleaned().take_while(|segment| segment.end <= local_start).map(Summary::saved).sum()
+            }
+            None if self.bounds.start < local_start => news.saved,
+            None => 0,
+        };
         let readable = || self.local().filter(|segment| start < segment.end.offset);
         let saved = (
             remote + readable().map(Summary::saved).sum::<i64>(),
             self.local().map(Summary::saved).sum(),
         );
 
+        // Another leader may have compacted, in the bucket, what is plain here.
+        let may_differ = |it: &Summary| it.cleaned.is_some() || it.start < news.cleaned_end;
         let is_listed = |segment| self.manifest.iter().any(|it| it.find(segment).is_some());
-        let rewritten = readable().find(|segment| segment.cleaned.is_some() && !is_listed(segment));
-        let end = self.uploaded_end();
-        (self.saved, self.tiered_end) = (saved, rewritten.map_or(end, |it| it.start.min(end)));
+        let unlisted = || readable().filter(|it| may_differ(it) && !is_listed(it));
+        let mut tiered_end = news.uploaded_end;
+        if self.manifest.is_some() || self.leads() || !self.leans_on_bucket() {
+            tiered_end = unlisted().next().map_or(tiered_end, |first| first.start.min(tiered_end));
+        } else {
+            // A follower leaves compacting to its leader, and gives up what that has rewritten.
+            let sealed_end = tiered_end.min(self.active.summary.start);
+            let last = unlisted().map(|it| it.end).filter(|end| *end <= sealed_end).last();
+            self.condemned = self.condemned.max(last.unwrap_or_default());
+        }
+        (self.news, self.saved, self.tiered_end) = (news, saved, tiered_end);
     }
 
     /// The first readable offset that is neither on disk nor in `manifest`.
-    fn first_missing_from(&self, manifest: &Manifest) -> Option<Offset> {
+    pub(super) fn first_missing_from(&self, manifest: &Manifest) -> Option<Offset> {
         let covered = manifest.end().unwrap_or_default().max(self.bounds.start);
         (covered < self.bounds.local_start).then_some(covered.offset)
     }

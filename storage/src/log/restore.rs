@@ -24,8 +24,10 @@ impl Log {
         let (end, aborts) = self.adopt(manifest, sidecar).await?;
 
         // The old broker may yet commit manifests, which from now on are outranked.
-        let owned = self.commit(&mut *self.uploader.lock().await, Vec::new()).await?;
-        self.collect(owned).await?;
+        let mut uploader = self.uploader().await?;
+        let owned = self.commit(&mut uploader, Vec::new()).await?;
+        self.collect(&uploader, owned).await?;
+        drop(uploader);
         if self.state.lock().config.is_pinned() {
             self.recall().await?;
         }
@@ -48,35 +50,47 @@ impl Log {
         let end = manifest.end().unwrap_or_default().max(manifest.start());
         let (log, bounds) = (self.clone(), Bounds { start: manifest.start(), local_start: end });
         let aborts = blocking(move || log.resume_at(bounds, last)).await?;
-        self.install(manifest).await?;
+        let epoch = self.state.lock().epoch;
+        self.install(epoch, manifest).await?;
         Ok((end, aborts))
     }
 
     /// Makes the log one whose segments have all been evicted. Returns the last one's aborts.
     fn resume_at(&self, bounds: Bounds, last: Option<Sidecar>) -> Result<Aborts, Fault> {
-        let (disk, files, end) = (&*self.shared.disk, &self.shared.files, bounds.local_start);
-        let mut history = History::default();
-        disk.create_dir(&files.dir(self.id))?;
-        if let Some(sidecar) = last {
-            let path = files.path(self.segment(sidecar.summary.stem()), SIDECAR_SUFFIX);
-            disk.overwrite(&path, &sidecar.encode())?.sync()?;
-            disk.sync_dir(&files.dir(self.id))?;
-            disk.sync_dir(files.root())?;
-            history = sidecar.resume(path.display())?.1;
-        }
-        let aborts = std::mem::take(&mut history.aborts);
-
+        self.shared.disk.create_dir(&self.shared.files.dir(self.id))?;
+        let ((history, aborts), end) = (self.keep_history(bounds, last)?, bounds.local_start);
         let state = &mut *self.state.lock();
-        history.epochs.begin(state.epoch, end.offset);
-        history.epochs.forget_before(bounds.start.offset);
         (state.bounds, state.history, state.active) = (bounds, history, Active::new(end));
-        (state.high_watermark, state.journaled, state.synced) = (end, end, end);
-        (state.sealed_on_disk, state.described) = (end, end);
+        (state.high_watermark, state.durable, state.journaled) = (end, end, end);
+        (state.synced, state.sealed_on_disk, state.described) = (end, end, end);
         Ok(aborts)
     }
 
+    /// Saves the sidecar of the segment before the local start. Returns its history, and its aborts apart.
+    pub(super) fn keep_history(
+        &self,
+        bounds: Bounds,
+        last: Option<Sidecar>,
+    ) -> Result<(History, Aborts), Fault> {
+        let (disk, files) = (&*self.shared.disk, &self.shared.files);
+        let Some(sidecar) = last else { return Ok(Default::default()) };
+        let path = files.path(self.segment(sidecar.summary.stem()), SIDECAR_SUFFIX);
+        disk.create_dir(&files.dir(self.id))?;
+        disk.overwrite(&path, &sidecar.encode())?.sync()?;
+        disk.sync_dir(&files.dir(self.id))?;
+        disk.sync_dir(files.root())?;
+        let (_, mut history) = sidecar.resume(path.display())?;
+        history.epochs.forget_before(bounds.start.offset);
+        let aborts = std::mem::take(&mut history.aborts);
+        Ok((history, aborts))
+    }
+
     /// Only decided data is uploaded, but its markers may have been lost. The footer has the outcomes.
-    fn end_transactions(self: &Arc<Self>, end: Mark, aborts: &Aborts) -> Result<(), Fault> {
+    pub(super) fn end_transactions(
+        self: &Arc<Self>,
+        end: Mark,
+        aborts: &Aborts,
+    ) -> Result<(), Fault> {
         let time = &self.shared.time;
         for open in self.producers()?.iter().filter(|it| it.transaction_start.is_some()) {
             let is_aborted = aborts.marked_from(end.offset).any(|it| it.producer == open.id);

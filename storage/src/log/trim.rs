@@ -26,7 +26,7 @@ impl Log {
         let _reshaping = self.reshaping.lock().await;
         let (bounds, high_watermark) = {
             let state = self.state.lock();
-            state.require_serving()?;
+            state.require_term(state.epoch)?;
             if offset > state.high_watermark.offset {
                 return Err(ReadError::OutOfRange { requested: offset, log: state.watermarks() });
             }
@@ -80,13 +80,18 @@ impl Log {
         }
         self.tend_at(plan.next.min(self.expire_producers()));
         let is_unsettled = self.uploader.try_lock().is_ok_and(|uploader| !uploader.is_settled());
-        Ok(is_unsettled || self.state.lock().has_bucket_work(self.shared.time.now()))
+        let state = self.state.lock();
+        Ok(is_unsettled && state.leads() || state.has_bucket_work(self.shared.time.now()))
     }
 
-    /// Seals the active segment, unless it is empty.
+    /// Seals a leader's active segment, unless it is empty.
     pub(crate) fn seal(&self) -> Result<(), Fault> {
         let mut state = self.writable()?;
-        if state.active.summary.is_empty() { Ok(()) } else { self.roll(&mut state) }
+        if state.active.summary.is_empty() || !state.leads() {
+            Ok(())
+        } else {
+            self.roll(&mut state)
+        }
     }
 
     pub(crate) fn seal_if_due(&self) -> Result<(), Fault> {
@@ -108,9 +113,13 @@ impl Log {
         let within_active = self.state.lock().active.summary.start < bounds.start;
         self.flush(if within_active { Flush::Everything } else { Flush::Sealed })?;
         self.sync_last_sidecar(bounds.local_start)?;
+        Ok(self.journal_bounds(bounds))
+    }
+
+    pub(super) fn journal_bounds(self: &Arc<Self>, bounds: Bounds) -> oneshot::Receiver<()> {
         let (done, applied) = oneshot::channel();
         self.shared.journal.submit(self.clone(), Change::Trim { bounds, done });
-        Ok(applied)
+        applied
     }
 
     /// The sidecar of the last segment to leave the disk carries the producers' state on. If it is
@@ -144,6 +153,7 @@ impl Log {
         state.history.epochs.forget_before(bounds.start.offset);
         state.history.aborts.forget_before(bounds.local_start.offset);
         state.recount();
+        state.ring();
         self.update_meter(&state, now);
         self.tend_at(now);
     }
@@ -194,10 +204,10 @@ impl Log {
     pub(crate) fn plan(&self) -> Option<Plan> {
         let (now, paused) = (self.shared.time.now(), self.shared.time.is_paused());
         let state = self.state.lock();
-        state.halted.is_none().then(|| state.plan(now, paused))
+        state.require_serving().ok().map(|()| state.plan(now, paused))
     }
 
-    async fn trim(self: &Arc<Self>, bounds: Bounds) -> Result<(), Fault> {
+    pub(super) async fn trim(self: &Arc<Self>, bounds: Bounds) -> Result<(), Fault> {
         let log = self.clone();
         let applied = blocking(move || log.submit_trim(bounds)).await?;
         applied.await.map_err(|_| Fault::Closed)
@@ -240,11 +250,38 @@ impl State {
 
     fn plan(&self, now: Moment, paused: bool) -> Plan {
         let sealed = || self.sealed.iter().map(|sealed| sealed.summary);
+        if !self.is_established() {
+            return self.plan_to_follow(now);
+        }
         // Retention waits while the clock is in doubt, or the oldest segments are not known.
         let retained =
             self.only_in_bucket().filter(|_| !paused).map(|remote| remote.chain(sealed()));
         let plan =
             plan::plan(&self.config, now, self.layout(), retained.into_iter().flatten(), sealed());
-        if paused { Plan { next: now, ..plan } } else { plan }
+        let inherited = self.told_bounds();
+        let trim =
+            Some(plan.trim.unwrap_or(inherited).max(inherited)).filter(|it| *it != self.bounds);
+        Plan { trim, next: if paused { now } else { plan.next }, ..plan }
+    }
+
+    /// What a leader has dropped stays dropped, even if this replica takes over before it has done so.
+    fn told_bounds(&self) -> Bounds {
+        self.bounds.max(Bounds { start: self.news.start.min(self.high_watermark), ..self.bounds })
+    }
+
+    /// It neither rolls nor expires. It takes its start from its leader, and evicts what that has uploaded.
+    fn plan_to_follow(&self, now: Moment) -> Plan {
+        let bounds = self.told_bounds();
+        let layout = Layout {
+            bounds,
+            active: Summary::empty(self.end()),
+            stable: self.end(),
+            ..self.layout()
+        };
+        let sealed = self.sealed.iter().map(|sealed| sealed.summary);
+        let committed = sealed.take_while(|segment| segment.end <= self.high_watermark);
+        let plan = plan::plan(&self.config, now, layout, std::iter::empty(), committed);
+        let next = if self.high_watermark < self.active.summary.start { now } else { plan.next };
+        Plan { trim: plan.trim.or((bounds != self.bounds).then_some(bounds)), next, ..plan }
     }
 }

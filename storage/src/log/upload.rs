@@ -1,23 +1,26 @@
 //! Changes a log's objects: uploads, merges, manifests and garbage.
 //!
-//! The order is: put the objects, commit a manifest, and confirm that the bucket is still this
-//! broker's. Only then may a local copy be evicted, or what the manifest calls garbage be deleted.
+//! The order is: put the objects, commit a manifest, and confirm that the bucket and the partition are
+//! still this broker's. Only then may a local copy be evicted, or what the manifest calls garbage be deleted.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::{join_all, try_join_all};
 use tierlog_protocol::{LeaderEpoch, Moment};
+use tokio::sync::MutexGuard;
 
 use super::{Log, State};
 use crate::fault::{Fault, blocking};
 use crate::plan;
 use crate::segment::Summary;
-use crate::tier::{Footer, Kind, Name, Owned, RemoteSegment, Revision, manifest_store};
+use crate::tier::{Footer, Kind, Manifest, Name, Owned, RemoteSegment, Revision, manifest_store};
 
 /// Owned by whichever task is changing the partition's objects.
 #[derive(Debug, Default)]
 pub(super) struct Uploader {
+    /// What it does, it does as the leader of this epoch.
+    pub(super) epoch: LeaderEpoch,
     last_sequence: u64,
     /// Any of its PUTs may have landed unheard, so it is repeated, byte for byte, until it settles.
     unsettled: Option<Upload>,
@@ -39,9 +42,15 @@ impl Uploader {
         }
     }
 
-    fn next_name(&mut self, epoch: LeaderEpoch) -> Name {
+    /// Begins to commit another leader's manifest as this one's.
+    pub(super) fn inherit(&mut self, manifest: &Manifest) {
+        let revision = manifest.revise(manifest.start(), &[], || self.next_name());
+        self.unsettled = Some(Upload { objects: Vec::new(), revision, is_inherited: true });
+    }
+
+    fn next_name(&mut self) -> Name {
         self.last_sequence += 1;
-        Name { epoch, sequence: self.last_sequence }
+        Name { epoch: self.epoch, sequence: self.last_sequence }
     }
 }
 
@@ -49,6 +58,7 @@ impl Uploader {
 struct Upload {
     objects: Vec<(Name, Vec<Piece>)>,
     revision: Revision,
+    is_inherited: bool,
 }
 
 /// A segment as an object holds it. Its map pins its file, whatever retention does meanwhile.
@@ -77,17 +87,36 @@ impl Log {
     pub(crate) async fn tend_bucket(self: &Arc<Self>) -> Result<bool, Fault> {
         let round = async {
             self.manifest().await?;
-            let uploader = &mut *self.uploader.lock().await;
+            let uploader = &mut *self.uploader().await?;
             let settled = self.settle(uploader).await?;
             let uploaded = self.upload(uploader).await?;
-            self.collect(uploaded.or(settled)).await?;
+            self.collect(uploader, uploaded.or(settled)).await?;
             self.merge(uploader).await?;
             self.sweep_if_due(uploader).await
         };
         let outcome = round.await;
         let mut state = self.state.lock();
-        state.trouble = outcome.clone().err();
+        state.trouble = outcome.clone().err().filter(|_| state.leads());
         outcome.map(|()| state.has_bucket_work(self.shared.time.now()))
+    }
+
+    /// The turn to change the partition's objects. What an earlier epoch left unsettled is given up.
+    pub(super) async fn uploader(&self) -> Result<MutexGuard<'_, Uploader>, Fault> {
+        let mut uploader = self.uploader.lock().await;
+        let state = self.state.lock();
+        if uploader.epoch != state.epoch {
+            (uploader.epoch, uploader.unsettled, uploader.swept) = (state.epoch, None, None);
+        }
+        state.require_term(uploader.epoch).map(|()| uploader)
+    }
+
+    /// Shows that this broker still led in `epoch` after this was called, and still had the bucket.
+    pub(super) async fn confirm(&self, epoch: LeaderEpoch) -> Result<Owned, Fault> {
+        let owned = self.shared.bucket.confirm(&self.meter).await?;
+        if let Some(tenure) = self.shared.tenure.get() {
+            tenure.confirm(self.id, epoch).await?;
+        }
+        Ok(owned)
     }
 
     /// Returns once a closed log has no call to the bucket under way.
@@ -118,7 +147,7 @@ impl Log {
                 let count = pieces.len() as u64;
                 let owned = self.commit(uploader, vec![pieces]).await?;
                 self.shared.stats.merged_objects.add(count);
-                self.collect(owned).await
+                self.collect(uploader, owned).await
             }
             Err(damage @ Fault::Damaged { .. }) => {
                 tracing::error!(partition = %self, "{damage}, so its neighbours stay unmerged");
@@ -142,7 +171,10 @@ impl Log {
     }
 
     fn piece(&self, summary: &Summary) -> Result<Piece, Fault> {
-        let (batches, sidecar) = self.whole_segment(summary)?;
+        let is_gone = |fault: &Fault| fault.is_missing_file() && !self.state.lock().has(summary);
+        let (batches, sidecar) = self
+            .whole_segment(summary)
+            .map_err(|it| if is_gone(&it) { Fault::Closed } else { it })?;
         Ok(Piece { summary: *summary, footer: Footer::encode(&batches, &sidecar), batches })
     }
 
@@ -153,22 +185,22 @@ impl Log {
         objects: Vec<Vec<Piece>>,
     ) -> Result<Option<Owned>, Fault> {
         self.settle(uploader).await?;
-        let manifest = self.manifest().await?;
-        let (start, epoch) = {
+        let manifest = self.manifest_in(uploader.epoch)?;
+        let start = {
             let mut state = self.state.lock();
             state.has_new_retention = false;
-            (state.bounds.start, state.epoch)
+            state.bounds.start.max(manifest.start())
         };
         let (mut placed, mut named) = (Vec::new(), Vec::new());
         // Retention may have passed some since they were chosen.
         let is_wanted = |pieces: &Vec<Piece>| pieces.iter().any(|it| start < it.summary.end);
         for pieces in objects.into_iter().filter(is_wanted) {
-            let name = uploader.next_name(epoch);
+            let name = uploader.next_name();
             placed.extend(place(name, &pieces));
             named.push((name, pieces));
         }
-        let revision = manifest.revise(start, &placed, || uploader.next_name(epoch));
-        uploader.unsettled = Some(Upload { objects: named, revision });
+        let revision = manifest.revise(start, &placed, || uploader.next_name());
+        uploader.unsettled = Some(Upload { objects: named, revision, is_inherited: false });
         self.settle(uploader).await
     }
 
@@ -177,7 +209,8 @@ impl Log {
         self: &Arc<Self>,
         uploader: &mut Uploader,
     ) -> Result<Option<Owned>, Fault> {
-        self.state.lock().require_serving()?;
+        let epoch = uploader.epoch;
+        self.state.lock().require_term(epoch)?;
         let Some(upload) = &mut uploader.unsettled else { return Ok(None) };
         if let Err(fault) = self.put_objects(&mut upload.objects).await {
             uploader.abandon_unless_on_disk(&self.state.lock());
@@ -194,8 +227,11 @@ impl Log {
             bucket.create(&key, std::slice::from_ref(bytes), &self.meter).await?;
             upload.revision.objects.remove(0);
         }
-        let owned = bucket.confirm(&self.meter).await?;
-        self.install(upload.revision.manifest.clone()).await?;
+        let owned = self.confirm(epoch).await?;
+        if upload.is_inherited {
+            self.align(epoch, &upload.revision.manifest).await?;
+        }
+        self.install(epoch, upload.revision.manifest.clone()).await?;
         uploader.unsettled = None;
         Ok(Some(owned))
     }
@@ -225,18 +261,22 @@ impl Log {
     }
 
     /// Deletes the garbage. `owned` is the confirmation that followed the last commit, if at hand.
-    pub(super) async fn collect(self: &Arc<Self>, owned: Option<Owned>) -> Result<(), Fault> {
-        let (bucket, manifest) = (&self.shared.bucket, self.manifest().await?);
+    pub(super) async fn collect(
+        self: &Arc<Self>,
+        uploader: &Uploader,
+        owned: Option<Owned>,
+    ) -> Result<(), Fault> {
+        let (bucket, manifest) = (&self.shared.bucket, self.manifest_in(uploader.epoch)?);
         if manifest.garbage().is_empty() {
             return Ok(());
         }
         let owned = match owned {
             Some(owned) => owned,
-            None => bucket.confirm(&self.meter).await?,
+            None => self.confirm(uploader.epoch).await?,
         };
         let keys = manifest.garbage().iter().map(|garbage| garbage.key(self.id));
         bucket.delete(owned, keys.collect(), &self.meter).await?;
-        self.install(manifest.collected()).await
+        self.install(uploader.epoch, manifest.collected()).await
     }
 }
 
@@ -261,7 +301,7 @@ impl State {
                     || !self.merges(now).is_empty()
             }
         };
-        has_work && self.announced
+        has_work && self.announced && self.is_established()
     }
 
     /// Whether the manifest lists expired segments that cannot wait, or a flush wants the log's
@@ -283,9 +323,24 @@ impl State {
         let Some(manifest) = self.manifest.as_ref().filter(|_| self.config.tiered) else {
             return Vec::new();
         };
-        let sealed = self.sealed_after(self.tiered_end);
-        let synced = sealed.take_while(|segment| segment.end <= self.sealed_on_disk);
-        plan::uploads(self.layout(), synced.filter(|segment| manifest.find(segment).is_none()))
+        let unlisted = || {
+            let synced =
+                self.sealed_after(self.tiered_end).take_while(|it| it.end <= self.sealed_on_disk);
+            synced.filter(|segment| manifest.find(segment).is_none())
+        };
+        let mut due = plan::uploads(self.layout(), unlisted());
+        // A segment that another leader merged is replaced whole, or not at all.
+        let splits = |it: &Summary| {
+            manifest
+                .segments_from(it.end.offset)
+                .next()
+                .is_some_and(|next| next.summary.start < it.end)
+        };
+        while let Some(last) = due.last().copied().filter(splits) {
+            let Some(next) = unlisted().find(|it| it.start == last.end) else { return Vec::new() };
+            due.push(next);
+        }
+        due
     }
 
     fn merges(&self, now: Moment) -> Vec<RemoteSegment> {

@@ -1,6 +1,7 @@
 //! Byte-time accounting: usage is integrated at each change, never sampled.
 
 mod ages;
+mod reading;
 mod removal;
 mod tally;
 
@@ -10,11 +11,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tierlog_protocol::Moment;
+use tierlog_protocol::{LeaderEpoch, Moment};
 
 use crate::{Clock, Timekeeper};
 
 pub use ages::{AGE_BANDS, AgedBytes};
+pub use reading::{Reading, Share};
 pub use removal::{Reason, Removal};
 pub use tally::{Levels, Period, Tally};
 
@@ -73,11 +75,16 @@ struct State {
     tally: Tally,
     /// Whether more than time has passed since the last checkpoint.
     changed: bool,
+    /// The epoch in which its log speaks for the partition.
+    epoch: Option<LeaderEpoch>,
+    /// Only in a cluster.
+    readings: Option<reading::Readings>,
 }
 
 impl Meter {
     pub(crate) fn new(time: Arc<Timekeeper>, tally: Tally) -> Self {
-        Self(Arc::new(Inner { time, state: Mutex::new(State { tally, changed: true }) }))
+        let state = Mutex::new(State { tally, changed: true, epoch: None, readings: None });
+        Self(Arc::new(Inner { time, state }))
     }
 
     /// Counts the requests that are sent before there is a storage to keep time.

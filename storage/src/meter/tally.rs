@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tierlog_protocol::{Moment, Offset};
 
-use super::Usage;
 use super::removal::{Reason, Removal, Removals};
+use super::{Reading, Share, Usage};
 
 /// What a partition holds at one moment, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +28,19 @@ impl Levels {
     pub fn end(&mut self) {
         (self.exists, self.retained, self.local) = (false, 0, 0);
         self.offsets = self.offsets.map(|(_, high)| (high, high));
+    }
+}
+
+/// Of their bytes alone.
+impl std::iter::Sum for Levels {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, it| Self {
+            appended: sum.appended + it.appended,
+            retained: sum.retained + it.retained,
+            local: sum.local + it.local,
+            remote: sum.remote + it.remote,
+            ..sum
+        })
     }
 }
 
@@ -74,6 +87,11 @@ impl Tally {
 
     pub fn levels(&self) -> Levels {
         self.levels
+    }
+
+    /// The time up to which it has counted.
+    pub fn at(&self) -> Moment {
+        self.at
     }
 
     /// The open period, so far.
@@ -135,6 +153,50 @@ impl Tally {
         let retained = self.levels.retained.min(found.retained.saturating_sub(appended));
         self.set(unchanged_until, Levels { retained, offsets: found.offsets, ..self.levels });
         self.set(if appended > 0 { last_append } else { unchanged_until }, found);
+    }
+
+    /// Returns all that it has counted by `now`, and counts afresh.
+    pub(super) fn restart(&mut self, now: Moment) -> Self {
+        self.advance(now);
+        std::mem::replace(self, Self::holding(self.period, self.at, self.levels))
+    }
+
+    /// A reading that begins at or after this tally's time is added exactly. Of one that overlaps
+    /// what was counted already, only the last levels can be used.
+    pub(super) fn absorb(&mut self, reading: &Reading, share: Share) {
+        let Reading { since, tally, .. } = reading;
+        let [before, after] = [reading.before, tally.levels].map(|it| share.of_levels(it));
+        let periods = || tally.closed().chain([tally.open()]);
+        let removals = if share == Share::Partition { tally.removals() } else { &[] };
+        if self.at <= *since && self.levels.appended <= before.appended {
+            match share {
+                Share::Partition => self.catch_up(before, self.at, *since),
+                Share::Replica | Share::Whole => self.set(*since, before),
+            }
+            self.advance(*since);
+            for period in periods() {
+                self.skip_to(period.start);
+                self.open.add(share.of_usage(period.usage));
+                self.levels = share.of_levels(period.levels);
+            }
+            self.skip_to(tally.at);
+        } else {
+            if !removals.is_empty() {
+                self.levels.offsets = after.offsets;
+            }
+            self.catch_up(after, self.at, tally.at);
+            periods().for_each(|period| self.open.add(share.of_usage(period.usage).counts()));
+        }
+        removals.iter().for_each(|removal| self.removals.push(*removal));
+    }
+
+    /// Moves on to `time` without integrating.
+    fn skip_to(&mut self, time: Moment) {
+        let open_start = self.at.floor(self.period);
+        if open_start < time.floor(self.period) {
+            self.close(open_start, open_start + self.period);
+        }
+        self.at = self.at.max(time);
     }
 
     /// Integrates the levels up to `now`, closing each period that ends by then.

@@ -9,6 +9,7 @@ mod relief;
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tierlog_protocol::Moment;
 
 use crate::config::{LogConfig, Retention};
@@ -117,7 +118,7 @@ fn ripens(config: &LogConfig, active: &Summary) -> Moment {
 }
 
 /// At a time, or once the log has grown by some bytes, whichever comes first.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Due {
     pub at: Moment,
     pub growth: u64,

@@ -22,7 +22,7 @@ fn rig_of(configs: &[LogConfig]) -> Rig {
 impl Rig {
     fn offer(&self, number: usize, size: usize) -> Result<(), AppendError> {
         let log = self.log(number);
-        log.append(START, batch_of(log.status()?.end.get() as i32, 1, size, START))?;
+        log.term().append(START, batch_of(log.status()?.end.get() as i32, 1, size, START))?;
         self.commit_all()?;
         assert!(self.disk.machine().bytes() <= BUDGET);
         Ok(())
@@ -120,7 +120,8 @@ fn a_transaction_that_fills_the_budget_can_still_abort() {
         let mut builder =
             BatchBuilder::new(START).with_producer(producer, 0, Sequence(sequence)).transactional();
         builder.push(None, Some(&[0; 20_000]), &[]);
-        rig.log(0).append(START, builder.finish().unwrap()).is_ok() && rig.commit_all().is_ok()
+        rig.log(0).term().append(START, builder.finish().unwrap()).is_ok()
+            && rig.commit_all().is_ok()
     };
     let fill = |from| (from..).find(|&sequence| !send(sequence)).unwrap();
     let sent = fill(0);
@@ -129,7 +130,7 @@ fn a_transaction_that_fills_the_budget_can_still_abort() {
     assert!(!send(sent) && rig.objects("segments/").is_empty());
 
     let abort = Marker { producer, epoch: 0, outcome: Outcome::Abort, coordinator_epoch: 0 };
-    rig.log(0).append_marker(START, abort, false).unwrap();
+    rig.log(0).term().append_marker(START, abort, false).unwrap();
     rig.commit_all().unwrap();
     rig.make_room();
     assert!(send(sent));
@@ -150,7 +151,7 @@ fn a_disk_that_something_else_has_filled_counts_as_a_spent_budget() {
 fn a_batch_cannot_overtake_a_producers_first_one_that_was_refused() {
     let rig = rig_of(&[HOARDER, HOARDER]);
     rig.fill(0);
-    let send = |sequence, size| rig.log(1).append(START, batch_of(sequence, 1, size, START));
+    let send = |sequence, size| rig.log(1).term().append(START, batch_of(sequence, 1, size, START));
     assert!(matches!(send(0, 2 * BATCH_BYTES), Err(AppendError::Fault(Fault::Full))));
     rig.make_room();
     assert!(matches!(send(1, 1), Err(AppendError::Sequence(SequenceError::OutOfOrder { .. }))));

@@ -14,7 +14,7 @@ fn rig_with(rules: Compaction) -> Rig {
 
 impl Rig {
     fn put_as(&self, builder: BatchBuilder, records: &str) {
-        self.log(0).append(self.clock.wall(), with_records(builder, records)).unwrap();
+        self.log(0).term().append(self.clock.wall(), with_records(builder, records)).unwrap();
         self.commit_all().unwrap();
     }
 
@@ -31,7 +31,7 @@ impl Rig {
     fn decide(&self, producer: i64, outcome: Outcome) {
         let marker =
             Marker { producer: ProducerId(producer), epoch: 0, outcome, coordinator_epoch: 0 };
-        self.log(0).append_marker(self.clock.wall(), marker, false).unwrap();
+        self.log(0).term().append_marker(self.clock.wall(), marker, false).unwrap();
         self.commit_all().unwrap();
     }
 
@@ -116,7 +116,7 @@ fn an_empty_batch_marks_the_end_of_a_segment_and_a_producers_last_sequence() {
 
     rig.files(".index").iter().for_each(|path| rig.disk.remove(path).unwrap());
     rig.start().unwrap();
-    let retried = rig.log(0).append(START, with_records(last(), "a=1 a=2")).unwrap();
+    let retried = rig.log(0).term().append(START, with_records(last(), "a=1 a=2")).unwrap();
     assert_eq!((retried.base, rig.log(0).status().unwrap().end), (offset(0), offset(4)));
 }
 

@@ -24,14 +24,14 @@ fn is_damage<T>(outcome: Result<T, ReadError>) -> bool {
 #[test]
 fn a_batch_is_neither_acknowledged_nor_visible_before_its_sync() {
     let rig = Rig::new(&[CONFIG]);
-    let appended = rig.log(0).append(START, batch_of(0, 3, 10, START)).unwrap();
-    let retried = rig.log(0).append(START, batch_of(0, 3, 10, START)).unwrap();
+    let appended = rig.log(0).term().append(START, batch_of(0, 3, 10, START)).unwrap();
+    let retried = rig.log(0).term().append(START, batch_of(0, 3, 10, START)).unwrap();
     assert_eq!(retried, appended);
-    assert!(!rig.log(0).has_committed(appended.end));
+    assert!(!rig.log(0).term().has_committed(appended.end));
     assert!(rig.batches(0).unwrap().is_empty());
 
     rig.commit().unwrap();
-    assert!(rig.log(0).has_committed(appended.end));
+    assert!(rig.log(0).term().has_committed(appended.end));
     assert_eq!(rig.batches(0).unwrap().len(), 1);
 }
 
@@ -39,7 +39,7 @@ fn a_batch_is_neither_acknowledged_nor_visible_before_its_sync() {
 fn a_torn_tail_is_cut_with_the_producer_state_and_epoch_in_it() {
     let mut rig = ten_records();
     rig.start().unwrap();
-    rig.log(0).append(START, batch_of(10, 1, 100, START)).unwrap();
+    rig.log(0).term().append(START, batch_of(10, 1, 100, START)).unwrap();
     rig.disk.edit(&rig.files(".log")[2], |bytes| bytes.truncate(bytes.len() - 1));
     rig.start().unwrap();
 
@@ -63,7 +63,7 @@ fn sidecars_that_are_lost_or_damaged_are_rebuilt() {
         rig.start().unwrap();
         assert_eq!(rig.batches(0).unwrap(), before);
         assert_eq!(
-            rig.log(0).append(START, batch_of(5, 1, 4000, START)).unwrap().base,
+            rig.log(0).term().append(START, batch_of(5, 1, 4000, START)).unwrap().base,
             offset(5),
             "a retry"
         );
@@ -93,8 +93,8 @@ fn damage_in_synced_data_takes_only_that_log_offline_and_removes_nothing() {
             for _restart in 0..2 {
                 rig.start().unwrap();
                 assert!(is_damage(rig.batches(0)), "harm {case} to segment {segment}");
-                assert!(rig.log(0).append(START, batch_of(10, 1, 1, START)).is_err());
-                assert!(rig.log(1).append(START, batch_of(0, 1, 1, START)).is_ok());
+                assert!(rig.log(0).term().append(START, batch_of(10, 1, 1, START)).is_err());
+                assert!(rig.log(1).term().append(START, batch_of(0, 1, 1, START)).is_ok());
             }
             assert!(contents(&rig) == harmed, "harm {case} to segment {segment}");
         }
@@ -128,7 +128,7 @@ fn the_checkpoint_survives_damage_to_one_copy_and_its_loss_removes_nothing() {
 fn a_full_disk_refuses_the_batch_and_then_takes_its_retry_at_the_same_offset() {
     let mut rig = ten_records();
     rig.disk.machine().failing_write = Some(ErrorKind::StorageFull);
-    let refused = rig.log(0).append(START, batch_of(10, 1, 3000, START));
+    let refused = rig.log(0).term().append(START, batch_of(10, 1, 3000, START));
     assert!(matches!(refused, Err(AppendError::Fault(Fault::Disk(_)))));
 
     assert_eq!(rig.produce(10, START).base, offset(10));
@@ -141,7 +141,7 @@ fn a_write_that_half_fails_stops_the_log_until_it_is_recovered_from_disk() {
     let mut rig = ten_records();
     rig.disk.machine().failing_write = Some(ErrorKind::Other);
     for _attempt in 0..2 {
-        assert!(rig.log(0).append(START, batch_of(10, 1, 3000, START)).is_err());
+        assert!(rig.log(0).term().append(START, batch_of(10, 1, 3000, START)).is_err());
     }
     rig.start().unwrap();
     assert_eq!(rig.produce(10, START).base, offset(10));
@@ -155,7 +155,7 @@ fn a_failed_sync_is_never_retried_and_the_journal_is_kept_for_the_next_start() {
     for _attempt in 0..2 {
         assert!(rig.storage().checkpoint(Flush::Everything).is_err());
     }
-    assert!(rig.log(1).append(START, batch_of(0, 1, 1, START)).is_err());
+    assert!(rig.log(1).term().append(START, batch_of(0, 1, 1, START)).is_err());
 
     rig.disk.cut_power(&mut Rng::with_seed(0));
     rig.start().unwrap();
@@ -167,7 +167,7 @@ fn a_start_does_not_trust_what_a_failed_sync_left_in_the_cache() {
     let mut rig = Rig::new(&[LogConfig::LOCAL]);
     rig.produce(100, START);
     // Large enough to be synced in place, so the journal has no copy.
-    rig.log(0).append(START, batch_of(1, 1, 20_000, START)).unwrap();
+    rig.log(0).term().append(START, batch_of(1, 1, 20_000, START)).unwrap();
     rig.disk.machine().failing_sync = true;
     assert!(rig.commit().is_err());
 
@@ -181,11 +181,11 @@ fn a_start_does_not_trust_what_a_failed_sync_left_in_the_cache() {
 #[test]
 fn a_failed_commit_acknowledges_nothing() {
     let rig = ten_records();
-    let appended = rig.log(0).append(START, batch_of(10, 1, 1, START)).unwrap();
+    let appended = rig.log(0).term().append(START, batch_of(10, 1, 1, START)).unwrap();
     rig.disk.machine().failing_sync = true;
     assert!(rig.commit().is_err());
     assert!(rig.commit().is_err());
-    assert!(!rig.log(0).has_committed(appended.end));
+    assert!(!rig.log(0).term().has_committed(appended.end));
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod objects;
 mod outline;
 mod power_cuts;
 mod reading;
+mod replicas;
 mod restore;
 pub mod rig;
 mod tiering;

@@ -102,7 +102,7 @@ fn a_compacted_log_loses_only_the_bytes_that_it_still_has() {
     for _ in 0..6 {
         let mut builder = BatchBuilder::new(START);
         builder.push(Some(b"key"), Some(&[0; 10_000]), &[]);
-        rig.log(0).append(START, builder.finish().unwrap()).unwrap();
+        rig.log(0).term().append(START, builder.finish().unwrap()).unwrap();
         rig.commit_all().unwrap();
     }
     rig.tend(0).unwrap();

@@ -23,7 +23,7 @@ fn two_tiers(random: &mut Rng) -> (Rig, Vec<Listed>, u32) {
         let size = [20, 20, 20, 3000][random.usize(..4)];
         let batch = batch_of(end as i32, count as usize, random.usize(..size), at);
         listed.push((end, end + count, batch.header().size(), at));
-        rig.log(0).append(START, batch).unwrap();
+        rig.log(0).term().append(START, batch).unwrap();
         end += count;
         if number == 150 {
             rig.commit_all().unwrap();

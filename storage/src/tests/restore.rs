@@ -25,7 +25,7 @@ fn a_flushed_log_comes_back_with_its_start_its_producers_and_its_epochs() {
     for _restart in 0..2 {
         assert!(new.batches(0).unwrap() == old.batches(0).unwrap());
         let log = new.log(0);
-        assert_eq!(log.append(START, batch_of(2, 1, 100, START)).unwrap().base, offset(2));
+        assert_eq!(log.term().append(START, batch_of(2, 1, 100, START)).unwrap().base, offset(2));
         let old_epoch = old.specs[0].epoch;
         assert_eq!(log.end_of_epoch(old_epoch.next()).unwrap(), Some((old_epoch, offset(3))));
         assert!(log.epoch_at(offset(3)) > LeaderEpoch::new(1 << 20));

@@ -97,9 +97,9 @@ impl Rig {
         Ok(())
     }
 
-    /// A broker on an empty disk that has restored this one's bucket. This one goes on unaware.
-    pub fn restored(&self) -> Self {
-        let mut rig = Self {
+    /// A broker on an empty disk that shares this one's bucket, and has not started.
+    pub fn sibling(&self) -> Self {
+        Self {
             disk: SimulatedDisk::default(),
             clock: self.clock.clone(),
             objects: self.objects.clone(),
@@ -108,7 +108,12 @@ impl Rig {
             runtime: Builder::new_current_thread().enable_time().build().unwrap(),
             storage: None,
             ..*self
-        };
+        }
+    }
+
+    /// A broker on an empty disk that has restored this one's bucket. This one goes on unaware.
+    pub fn restored(&self) -> Self {
+        let mut rig = self.sibling();
         let (mut bucket, payer) = (rig.bucket(), meter::Meter::detached(rig.clock.clone()));
         rig.runtime.block_on(bucket.discover(&payer)).unwrap();
         rig.marker = rig.runtime.block_on(bucket.take_over(0, &payer)).unwrap();
@@ -141,7 +146,7 @@ impl Rig {
     /// Appends one record to log 0, whose sequence is its offset, and commits it.
     pub fn produce(&self, size: usize, at: Moment) -> Appended {
         let batch = batch_of(self.log(0).status().unwrap().end.get() as i32, 1, size, at);
-        let appended = self.log(0).append(self.clock.wall(), batch).unwrap();
+        let appended = self.log(0).term().append(self.clock.wall(), batch).unwrap();
         self.commit_all().unwrap();
         appended
     }
@@ -173,7 +178,11 @@ impl Rig {
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
         let mut work = std::pin::pin!(work);
+        // What it submits from a task of its own wakes nobody here.
+        let mut ticks =
+            self.runtime.block_on(async { tokio::time::interval(Duration::from_millis(2)) });
         self.runtime.block_on(std::future::poll_fn(|context| {
+            while ticks.poll_tick(context).is_ready() {}
             let progress = work.as_mut().poll(context);
             // Only on demand, so that the order of the disk's operations depends on no thread.
             if self.storage().shared.journal.has_queued_trim() {
@@ -267,6 +276,7 @@ pub fn spec(topic: u128, config: LogConfig) -> LogSpec {
         label: "test".into(),
         config: config.into(),
         epoch: LeaderEpoch::FIRST,
+        role: Role::ALONE,
         created: START,
     }
 }

@@ -19,12 +19,12 @@ fn marker(producer: i64, epoch: i16, outcome: Outcome) -> Marker {
 
 impl Rig {
     fn send(&self, producer: i64, sequence: i32, size: usize) {
-        self.log(0).append(START, data(producer, 0, sequence, size)).unwrap();
+        self.log(0).term().append(START, data(producer, 0, sequence, size)).unwrap();
         self.commit_all().unwrap();
     }
 
     fn end(&self, producer: i64, outcome: Outcome) {
-        self.log(0).append_marker(START, marker(producer, 0, outcome), false).unwrap();
+        self.log(0).term().append_marker(START, marker(producer, 0, outcome), false).unwrap();
         self.commit_all().unwrap();
     }
 
@@ -57,7 +57,7 @@ fn committed_reads_stop_at_the_oldest_transaction_until_its_marker_is_durable() 
     rig.send(1, 0, 10);
     rig.send(2, 0, 10);
     rig.start().unwrap();
-    rig.log(0).append_marker(START, marker(1, 0, Outcome::Commit), false).unwrap();
+    rig.log(0).term().append_marker(START, marker(1, 0, Outcome::Commit), false).unwrap();
     assert_eq!(rig.stable(), 0);
     rig.commit_all().unwrap();
     assert_eq!(rig.stable(), 1);
@@ -110,16 +110,16 @@ fn an_abort_in_a_later_segment_is_known_in_both_tiers_and_after_any_restart() {
 #[test]
 fn a_batch_that_was_verified_before_the_marker_cannot_open_a_transaction_after_it() {
     let (rig, late) = (Rig::new(&[CONFIG]), data(1, 0, 0, 10));
-    let ticket = rig.log(0).ticket(late.header().producer().unwrap());
+    let ticket = rig.log(0).term().ticket(late.header().producer().unwrap());
     assert!(ticket.needs_verification());
     rig.end(1, Outcome::Abort);
     assert_eq!(
-        refusal(rig.log(0).append_transactional(START, late.clone(), ticket)),
+        refusal(rig.log(0).term().append_transactional(START, late.clone(), ticket)),
         SequenceError::TransactionEnded
     );
 
-    let ticket = || rig.log(0).ticket(late.header().producer().unwrap());
-    rig.log(0).append_transactional(START, late.clone(), ticket()).unwrap();
+    let ticket = || rig.log(0).term().ticket(late.header().producer().unwrap());
+    rig.log(0).term().append_transactional(START, late.clone(), ticket()).unwrap();
     assert!(!ticket().needs_verification());
 }
 
@@ -129,16 +129,16 @@ fn a_late_marker_does_not_end_the_next_transaction() {
     let (log, first) = (rig.log(0), marker(1, 1, Outcome::Commit));
     rig.send(1, 0, 10);
     for _repeat in 0..2 {
-        log.append_marker(START, first, true).unwrap();
+        log.term().append_marker(START, first, true).unwrap();
     }
-    log.append(START, data(1, 1, 0, 10)).unwrap();
+    log.term().append(START, data(1, 1, 0, 10)).unwrap();
     assert_eq!(
-        refusal(log.append_marker(START, first, true)),
+        refusal(log.term().append_marker(START, first, true)),
         SequenceError::StaleEpoch { sent: 1, current: 1 }
     );
     let deposed = Marker { epoch: 2, coordinator_epoch: 4, ..first };
     assert_eq!(
-        refusal(log.append_marker(START, deposed, true)),
+        refusal(log.term().append_marker(START, deposed, true)),
         SequenceError::StaleCoordinator { sent: 4, current: 5 }
     );
     assert_eq!(log.producers().unwrap()[0].transaction_start, Some(offset(3)));
@@ -147,8 +147,8 @@ fn a_late_marker_does_not_end_the_next_transaction() {
 #[test]
 fn with_write_caching_a_transaction_is_visible_at_once_and_durable_through_the_journal() {
     let rig = Rig::new(&[crate::LogConfig { write_caching: true, ..CONFIG }]);
-    let appended = rig.log(0).append(START, data(1, 0, 0, 10)).unwrap();
-    assert!(rig.log(0).has_committed(appended.end));
+    let appended = rig.log(0).term().append(START, data(1, 0, 0, 10)).unwrap();
+    assert!(rig.log(0).term().has_committed(appended.end));
     assert!(rig.commit().unwrap());
 
     rig.end(1, Outcome::Commit);
@@ -159,8 +159,8 @@ fn with_write_caching_a_transaction_is_visible_at_once_and_durable_through_the_j
 #[test]
 fn with_write_caching_a_transaction_among_plain_batches_syncs_the_file_only_for_its_marker() {
     let rig = Rig::new(&[crate::LogConfig { write_caching: true, ..CONFIG }]);
-    rig.log(0).append(START, batch_of(0, 1, 10, START)).unwrap();
-    rig.log(0).append(START, data(2, 0, 0, 10)).unwrap();
+    rig.log(0).term().append(START, batch_of(0, 1, 10, START)).unwrap();
+    rig.log(0).term().append(START, data(2, 0, 0, 10)).unwrap();
     assert!(!rig.commit().unwrap(), "nothing to commit");
 
     rig.end(2, Outcome::Commit);

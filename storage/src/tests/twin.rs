@@ -47,7 +47,7 @@ impl Pair {
         let now = self.rig.clock.wall();
         for _ in 0..batches {
             let batch = batch(&self.rig, &mut self.random, self.keys, self.value_bytes);
-            self.rig.log(0).append(now, batch).unwrap();
+            self.rig.log(0).term().append(now, batch).unwrap();
             self.rig.commit_all().unwrap();
         }
         self.twin.append(batches, now, now);

@@ -43,6 +43,8 @@ const ROUTES: &[(&str, &[&str])] = &[
     ("POST /v1/accounts", WRITERS),
     ("POST /v1/invoices/{month}/close", WRITERS),
     ("POST /v1/adjustments", WRITERS),
+    ("POST /v1/cluster/brokers", WRITERS),
+    ("POST /v1/cluster/rebalance", WRITERS),
     ("POST /v1/tier/flush", WRITERS),
     ("POST /v1/tier/verify", WRITERS),
     ("POST /v1/tier/sweep", WRITERS),

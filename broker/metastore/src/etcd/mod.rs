@@ -19,7 +19,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::{Lease, MetadataStore, Outcome, Revision, StoreError, Transaction, Write};
 use gateway::{Failure, Gateway, Repeat};
-use wire::{Granted, Streamed, Txn, bytes};
+use wire::{Granted, Range, Streamed, Txn, bytes};
 
 const MAX_PREFIX_BYTES: usize = 100;
 
@@ -92,6 +92,20 @@ impl MetadataStore for Etcd {
         let revision =
             if answer.succeeded { Some(answer.header.revision.revision()) } else { last };
         Ok(Outcome { applied: answer.succeeded, revision: revision.unwrap_or_default() })
+    }
+
+    async fn revision(&self) -> Result<Revision, StoreError> {
+        let request = json!({ "key": bytes(&self.prefix) });
+        let range: Range = self.gateway.call("kv/range", &request, Repeat::Always).await?;
+        Ok(range.kvs.first().map(|it| it.mod_revision.revision()).unwrap_or_default())
+    }
+
+    async fn compact(&self, Revision(revision): Revision) -> Result<(), StoreError> {
+        let request = json!({ "revision": revision.to_string() });
+        match self.gateway.call::<IgnoredAny>("kv/compaction", &request, Repeat::Always).await {
+            Err(failure) if !failure.says("has been compacted") => Err(failure.into()),
+            _ => Ok(()),
+        }
     }
 
     async fn grant(&self, term: Duration) -> Result<Lease, StoreError> {

@@ -1,6 +1,5 @@
 //! The suite on etcd, and what only a server can do to a client.
 
-mod server;
 #[path = "../suite/mod.rs"]
 mod suite;
 
@@ -8,12 +7,12 @@ use std::time::Duration;
 
 use base64::prelude::*;
 use serde_json::json;
-use server::Cluster;
 use suite::{Site, Watch, applied, delete, new, put};
 use tierlog_access::Secret;
 use tierlog_metastore::etcd::Options;
 use tierlog_metastore::{Etcd, MetadataStore, Revision};
 use tierlog_tests::broker::Signal;
+use tierlog_tests::etcd::Cluster;
 use tierlog_tests::security::Authority;
 
 impl Site for Cluster {
@@ -156,4 +155,21 @@ async fn with_tls_each_side_must_know_the_other() {
     let mut watch = Watch::of(&store).await;
     applied(&store, vec![new("a")]).await;
     assert_eq!([watch.next().await, watch.next().await], ["", "+a"]);
+}
+
+trait Reachable {
+    fn options(&self, members: &[usize]) -> Options;
+}
+
+impl Reachable for Cluster {
+    fn options(&self, members: &[usize]) -> Options {
+        Options {
+            endpoints: members.iter().map(|&member| self.url(member).parse().unwrap()).collect(),
+            prefix: format!("{:/<100}", "tierlog"),
+            login: None,
+            authorities: None,
+            identity: None,
+            patience: Duration::from_secs(5),
+        }
+    }
 }

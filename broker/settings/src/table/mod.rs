@@ -4,11 +4,13 @@
 //! `UPDATE_DOCS=1 cargo test -p tierlog-settings`.
 
 mod access;
+mod cluster;
 
 use crate::error::{Excerpt, SettingsError};
 use crate::number::{DAY, GIB, HOUR, KIB, MIB, MINUTE, Number, SECOND};
 use crate::shape::{Choice, Kind, Ratio, Shape, Switch, Text};
 pub use access::*;
+pub use cluster::*;
 
 /// A row of the table. Code that names a row keeps its shape, so a switch is never read as a number.
 pub struct Setting<S: ?Sized = dyn Shape> {
@@ -34,7 +36,7 @@ impl Setting {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Setting> {
-    [BROKER, ACCESS, LISTENER, GROUP, TOPIC].into_iter().flatten().copied()
+    [BROKER, CLUSTER, ACCESS, LISTENER, GROUP, TOPIC].into_iter().flatten().copied()
 }
 
 pub fn by_broker_key(key: &str) -> Option<&'static Setting> {
@@ -377,6 +379,5 @@ rows! { TOPIC:
         Number = Number::long(HOUR);
 
     /// Whether a replica that is out of sync may become the leader.
-    UNCLEAN_LEADER_ELECTION "unclean.leader.election.enable": Choice =
-        Choice::of(Kind::Boolean, &["false"]).lacking("unclean election");
+    UNCLEAN_LEADER_ELECTION "unclean.leader.election.enable": Switch = Switch { default: false };
 }

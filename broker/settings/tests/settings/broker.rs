@@ -70,7 +70,7 @@ fn a_value_that_cannot_work_is_refused() {
         ("log.dirs=a,b", "expected one directory, not several"),
         ("log.dirs=", "expected one directory"),
         (r"log.dirs=C:\temp", "expected one directory"),
-        ("etcd.endpoints=http://localhost:2379", "clusters are not supported"),
+        ("etcd.endpoints=http://localhost:2379", "a cluster also needs --bucket"),
         ("http.listen=9644", "expected HOST:PORT"),
         ("delete.topic.enable=perhaps", "expected true or false"),
         ("default.replication.factor=32768", "from 1 to 32767"),

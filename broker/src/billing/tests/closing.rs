@@ -196,7 +196,7 @@ async fn the_bucket_alone_shows_explains_exports_and_verifies_a_deleted_topics_m
     let archive = Archive::open(&url, &settings, rig.clock.clone()).await.unwrap();
     let books = archive.books.clone();
     assert_eq!(books.bill(november(), Status::Preview).await.unwrap(), closed);
-    let verified = books.verify().await.unwrap();
+    let verified = books.verify(None).await.unwrap();
     assert_eq!((verified.closed_months, verified.findings), (vec![november()], vec![]));
 
     let filter = Filter { topic: Some("orders".into()), ..Filter::default() };
@@ -228,7 +228,7 @@ async fn verify_finds_a_forged_row_and_a_stray_object() {
     appender.commit().await.unwrap();
     std::fs::write(rig.home.path().join("bucket/stray"), "12345").unwrap();
 
-    let verified = rig.books().verify().await.unwrap();
+    let verified = rig.books().verify(None).await.unwrap();
     assert_eq!(verified.listed_bytes - verified.booked_bytes, 5);
     let [late, stray] = verified.findings.try_into().unwrap();
     assert_eq!(

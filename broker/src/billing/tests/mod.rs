@@ -17,7 +17,7 @@ use tierlog_billing::text::{DAY, HOUR, time};
 use tierlog_billing::{Month, Plan, Row, Totals, UsageRow};
 use tierlog_protocol::batch::{BatchBuilder, ValidBatch};
 use tierlog_protocol::{Moment, Offset};
-use tierlog_storage::{Clock, Log, TestClock};
+use tierlog_storage::{Clock, Log, Term, TestClock};
 
 use super::*;
 use crate::audit::Actor;
@@ -90,7 +90,7 @@ impl Rig {
         Books::of(self.broker()).unwrap()
     }
 
-    fn log(&self, topic: &str) -> Arc<Log> {
+    fn log(&self, topic: &str) -> Term {
         self.broker().own_log(topic).unwrap()
     }
 
@@ -219,7 +219,7 @@ impl Rig {
         ids.sort();
         assert!(ids.windows(2).all(|pair| pair[0] != pair[1]), "a row was written twice");
         Publisher::publish(self.broker()).await.unwrap();
-        assert_eq!(self.books().verify().await.unwrap().findings, [""; 0]);
+        assert_eq!(self.books().verify(None).await.unwrap().findings, [""; 0]);
     }
 }
 

@@ -49,7 +49,7 @@ async fn a_restore_leaves_no_gap_and_bills_nothing_twice() {
             "{case}"
         );
         Publisher::publish(rig.broker()).await.unwrap();
-        assert_eq!(rig.books().verify().await.unwrap().findings, [""; 0], "{case}");
+        assert_eq!(rig.books().verify(None).await.unwrap().findings, [""; 0], "{case}");
     }
 }
 

@@ -41,6 +41,8 @@ const PARTITIONS: &[Column<PartitionView>] = &[
     ("on disk", |it| spell::bytes(it.tiers.local_bytes)),
     ("in bucket", |it| spell::bytes(it.tiers.remote_bytes)),
     ("state", |it| it.tiers.state.clone()),
+    ("replicas", |it| output::nodes(&it.replicas)),
+    ("in sync", |it| output::nodes(&it.in_sync)),
 ];
 
 const PARTITIONS_CSV: &[Column<PartitionView>] = &[
@@ -52,6 +54,8 @@ const PARTITIONS_CSV: &[Column<PartitionView>] = &[
     ("local_bytes", |it| it.tiers.local_bytes.to_string()),
     ("remote_bytes", |it| it.tiers.remote_bytes.to_string()),
     PARTITIONS[7],
+    PARTITIONS[8],
+    ("in_sync", PARTITIONS[9].1),
 ];
 
 pub fn list(format: Format, topics: &[TopicSummary]) -> Result<()> {

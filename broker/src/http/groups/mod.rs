@@ -18,10 +18,10 @@ use super::settings::{self, Changes};
 use super::topics::SettingView;
 use super::{Answer, Caller, Failure, Parameters, Ready, to_the_end};
 use crate::broker::{Broker, Intent};
-use crate::lag::{self, GroupDetail, GroupSummary, Lag, Standings};
+use crate::lag::{self, GroupDetail, GroupSummary, Stand};
 use crate::metadata::Scope;
 use crate::refusal::Refusal;
-pub use seek::{Move, Seek, seek};
+pub use seek::{CommittedOffsets, Move, Seek, seek};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -57,9 +57,16 @@ pub(super) async fn list(
     caller: Caller,
     Parameters(GroupsParameters { topic }): Parameters<GroupsParameters>,
 ) -> Answer<Vec<GroupSummary>> {
-    let standings = standings(&broker).await?;
-    let visible = standings.values().filter(|it| caller.sees_group(&broker, &it.summary.group));
-    let mut summaries = Vec::from_iter(visible.map(|it| it.summary.clone()));
+    let asker = broker.clone();
+    let standings = to_the_end(async move {
+        // The groups of a broker that has just died are missing until another has loaded them.
+        let is_heard = |it: &Result<_, Refusal>| !matches!(it, Err(it) if it.code == ErrorCode::BrokerNotAvailable);
+        let answers = asker.ask_each(Stand::All).await.into_iter().map(|(_, answer)| answer);
+        Ok(answers.filter(is_heard).collect::<Result<Vec<_>, _>>()?)
+    }).await?;
+    let mut summaries = Vec::from_iter(standings.into_iter().flatten().map(|it| it.summary));
+    summaries.retain(|it| caller.sees_group(&broker, &it.group));
+    summaries.sort_by(|one, other| one.group.cmp(&other.group));
     summaries.retain_mut(|it| {
         it.topics.retain(|name| caller.sees(&broker, name));
         topic.as_ref().is_none_or(|wanted| it.topics.iter().any(|it| **it == *wanted.trim()))
@@ -74,7 +81,7 @@ pub(super) async fn describe(
 ) -> Answer<GroupView> {
     require_sight(&broker, &caller, &group)?;
     let mut detail =
-        standings(&broker).await?.get(&*group).ok_or_else(|| no_group(&group))?.clone();
+        ask_about(&broker, &group, Stand::One).await?.pop().ok_or_else(|| no_group(&group))?;
     detail.summary.topics.retain(|topic| caller.sees(&broker, topic));
     detail.partitions.retain(|it| caller.sees(&broker, &it.topic));
     detail.losses.retain(|it| caller.sees(&broker, &it.topic));
@@ -110,18 +117,25 @@ pub(super) async fn delete(
 ) -> Answer<GroupParameters> {
     let request = DeleteGroupsRequest::default().with_groups_names(vec![id(&group)]);
     to_the_end(async move {
-        for answer in caller.client(broker.clone()).ask(&request).await?.results {
+        for answer in caller.client(broker.clone()).ask_coordinator(&group, &request).await?.results
+        {
             outcome(&group, "Delete", answer.error_code, &None)?;
         }
-        broker.lag.note_change(&group);
+        ask_about(&broker, &group, Stand::Changed).await.ok();
         Ok(Json(GroupParameters { group }))
     })
     .await
 }
 
-async fn standings(broker: &Arc<Broker>) -> Result<Arc<Standings>, Failure> {
+async fn ask_about(
+    broker: &Arc<Broker>,
+    group: &str,
+    what: fn(String) -> Stand,
+) -> Result<Vec<GroupDetail>, Failure> {
+    let (coordinator, what) =
+        (broker.groups.find(broker, group).map_err(Refusal::from)?, what(group.into()));
     let broker = broker.clone();
-    to_the_end(async move { Ok(Lag::look(&broker).await?) }).await
+    to_the_end(async move { Ok(broker.ask(coordinator, what).await?) }).await
 }
 
 fn require_sight(broker: &Broker, caller: &Caller, group: &str) -> Result<(), Refusal> {

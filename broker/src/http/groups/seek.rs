@@ -12,16 +12,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tierlog_billing::invalid;
-use tierlog_coordinator::groups::Survey;
-use tierlog_protocol::ErrorCode;
+use tierlog_protocol::{ErrorCode, Offset, PartitionId};
 use tierlog_storage::Isolation;
 
-use super::{id, no_group, outcome, require_sight};
+use super::{ask_about, id, no_group, outcome, require_sight};
 use crate::api::Local;
 use crate::audit::{Audit, Event};
+use crate::broker::Broker;
 use crate::http::extract::{Payload, parameter};
 use crate::http::topics::visible;
 use crate::http::{Answer, Caller, Failure, Ready, to_the_end};
+use crate::lag::Stand;
+use crate::peers::Question;
 use crate::records::{self, Position, find_offsets, parse_partitions, topic_name};
 use crate::refusal::Refusal;
 
@@ -57,6 +59,30 @@ pub struct Move {
     pub lag: u64,
 }
 
+/// Asks a group's coordinator where it stands, if it exists.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CommittedOffsets(String);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Committed {
+    has_members: bool,
+    offsets: Vec<(PartitionId, Offset)>,
+}
+
+impl Question for CommittedOffsets {
+    const NAME: &str = "committed";
+    type Answer = Option<Committed>;
+
+    async fn answer(self, broker: &Broker) -> Result<Self::Answer, Refusal> {
+        let survey =
+            broker.groups.ask(&self.0, |groups, step| Ok(groups.survey_of(step, &self.0))).await?;
+        Ok(survey.map(|it| Committed {
+            has_members: !it.members.is_empty(),
+            offsets: it.offsets.into_iter().map(|(id, offset, _)| (id, offset)).collect(),
+        }))
+    }
+}
+
 /// By topic and partition.
 type Offsets = BTreeMap<Arc<str>, BTreeMap<u32, Option<i64>>>;
 
@@ -72,10 +98,10 @@ pub async fn seek(
         _ => invalid!("give either to or by"),
     };
     require_sight(&broker, &caller, &seek.group)?;
-    let group =
-        broker.groups.ask(&seek.group, |groups, step| Ok(groups.survey_of(step, &seek.group)));
-    let (group, client) = (group.await.map_err(Refusal::from)?, caller.client(broker));
-    if group.as_ref().is_some_and(|it| !it.members.is_empty()) {
+    let coordinator = broker.groups.find(&broker, &seek.group).map_err(Refusal::from)?;
+    let group = broker.ask(coordinator, CommittedOffsets(seek.group.clone())).await?;
+    let client = caller.client(broker);
+    if group.as_ref().is_some_and(|it| it.has_members) {
         outcome(&seek.group, "Read", ErrorCode::NonEmptyGroup.code(), &None)?;
     }
 
@@ -98,7 +124,7 @@ pub async fn seek(
     to_the_end(async move {
         for moves in moves.chunk_by(|one, other| one.topic == other.topic) {
             commit(&client, &seek.group, moves).await?;
-            client.broker.lag.note_change(&seek.group);
+            ask_about(&client.broker, &seek.group, Stand::Changed).await.ok();
             if moves.iter().any(|it| it.from != Some(it.to)) {
                 audit(&client, &caller, &seek.group, moves).await?;
             }
@@ -113,7 +139,7 @@ impl Seek {
         &self,
         client: &Local,
         caller: &Caller,
-        group: Option<Survey>,
+        group: Option<Committed>,
     ) -> Result<Offsets, Failure> {
         let only =
             parameter("partitions", &self.partitions, "a list such as 0,3,8-11", parse_partitions)?;
@@ -129,7 +155,7 @@ impl Seek {
             return Err(no_group(&self.group).into());
         }
         let catalog = client.broker.partitions.catalog();
-        for (id, committed, _) in group.into_iter().flat_map(|group| group.offsets) {
+        for (id, committed) in group.into_iter().flat_map(|group| group.offsets) {
             let Ok(name) = catalog.by_id(id.topic).map(|it| &it.topic.name) else { continue };
             if offsets.contains_key(name)
                 || (self.topics.is_empty() && caller.sees(&client.broker, name))
@@ -159,7 +185,13 @@ async fn commit(client: &Local, group: &str, moves: &[Move]) -> Result<(), Refus
     let request = OffsetCommitRequest::default()
         .with_group_id(id(group))
         .with_topics(vec![topic.with_partitions(partitions.collect())]);
-    for answer in client.ask(&request).await?.topics.into_iter().flat_map(|it| it.partitions) {
+    for answer in client
+        .ask_coordinator(group, &request)
+        .await?
+        .topics
+        .into_iter()
+        .flat_map(|it| it.partitions)
+    {
         match ErrorCode::try_from_code(answer.error_code) {
             Some(ErrorCode::TopicAuthorizationFailed | ErrorCode::UnknownTopicOrPartition) => {
                 records::outcome(name, "Read", answer.error_code, &None)?;
@@ -194,5 +226,5 @@ async fn audit(
         });
         Event::new(now, Some(&caller.actor), ("group.moved", name.to_string(), data))
     });
-    Ok(Audit::append(broker, &events.collect::<Vec<_>>()).await?)
+    Audit::append(broker, &events.collect::<Vec<_>>()).await
 }

@@ -83,7 +83,9 @@ pub async fn create(
             outcome(&topic, "Create", answer.error_code, &answer.error_message)?;
         }
         let catalog = broker.partitions.catalog();
-        Ok(Json(summarize(&broker, &caller, catalog.by_name(&topic).or(Err(no_topic(&topic)))?)))
+        Ok(Json(
+            summarize(&broker, &caller, catalog.by_name(&topic).or(Err(no_topic(&topic)))?).await,
+        ))
     })
     .await
 }
@@ -108,7 +110,8 @@ pub async fn alter(
             change.make(&client, name, Intent::Apply).await?;
         }
         let catalog = broker.partitions.catalog();
-        let topic = summarize(broker, &caller, catalog.by_name(name).or(Err(no_topic(name)))?);
+        let topic =
+            summarize(broker, &caller, catalog.by_name(name).or(Err(no_topic(name)))?).await;
         let compacts = broker.settings_now().topic(&overrides).compacts;
         Ok(Json(Altered { topic, removes, begins_compaction: compacts && !old.settings.compacts }))
     })
@@ -116,7 +119,7 @@ pub async fn alter(
 }
 
 pub async fn delete(Visible(client, hosted): Visible, caller: Caller) -> Answer<TopicSummary> {
-    let gone = summarize(&client.broker, &caller, &hosted);
+    let gone = summarize(&client.broker, &caller, &hosted).await;
     let wanted = DeleteTopicState::default().with_name(Some(topic_name(&gone.topic)));
     let request = DeleteTopicsRequest::default().with_topics(vec![wanted]);
     to_the_end(async move {

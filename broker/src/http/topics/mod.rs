@@ -2,6 +2,7 @@
 
 mod changes;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::Json;
@@ -11,18 +12,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_access::acl::{Operation, Resource};
 use tierlog_billing::Account;
-use tierlog_protocol::ErrorCode;
+use tierlog_protocol::{ErrorCode, TopicId};
 use tierlog_settings::{Described, Source as Level};
 
 use super::extract::Part;
 use super::{Answer, Caller, Failure, Parameters, Ready, Source};
 use crate::api::Local;
 use crate::broker::Broker;
+use crate::cluster::{Total, Totals};
 use crate::internal;
-use crate::metadata::controller;
+use crate::metadata::{Nodes, controller};
 use crate::partitions::Hosted;
 use crate::records;
-use crate::tiering::PartitionStatus;
+use crate::tiering::{self, PartitionStatus, Selection, Standing};
 pub use changes::{Altered, TopicChange, TopicRequest, alter, create, delete};
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -69,7 +71,11 @@ pub struct TopicDetail {
 pub struct PartitionView {
     #[serde(flatten)]
     pub tiers: PartitionStatus,
+    /// -1 while it has none.
     pub leader: i32,
+    /// The first is the preferred leader.
+    pub replicas: Vec<i32>,
+    pub in_sync: Vec<i32>,
     /// The three offsets are null while it is offline.
     pub start_offset: Option<i64>,
     /// What precedes this is only in the bucket.
@@ -124,46 +130,69 @@ pub(super) async fn list(
     let names = catalog.image.topics().map(|topic| &*topic.name);
     let names = names.filter(|name| internal == Some(true) || !internal::is_internal(name));
     let topics = names.filter(|it| caller.sees(&broker, it)).flat_map(|it| catalog.by_name(it));
-    Ok(Json(topics.map(|hosted| summarize(&broker, &caller, hosted)).collect()))
+    let (topics, totals) = (Vec::from_iter(topics), Totals(None).gather(&broker).await);
+    Ok(Json(topics.into_iter().map(|hosted| summary(&broker, &caller, hosted, &totals)).collect()))
 }
 
 pub(super) async fn describe(
     Visible(Local { broker, .. }, hosted): Visible,
     caller: Caller,
 ) -> Answer<TopicDetail> {
-    let partitions = hosted.logs().map(|log| {
-        let status = log.status().ok();
+    let selection = Selection { topic: Some(hosted.topic.name.to_string()), partition: None };
+    let standings =
+        tiering::status(&broker, &selection).await?.into_iter().zip(&hosted.topic.partitions);
+    let ids = |nodes: &Nodes| nodes.iter().map(|node| node.0).collect();
+    let partitions = Vec::from_iter(standings.map(|(Standing { tiers, offsets }, partition)| {
+        let [start_offset, local_start_offset, end_offset] =
+            [0, 1, 2].map(|it| Some(offsets?[it].get()));
+        let (leader, replicas, in_sync) = (
+            partition.leader.map_or(-1, |it| it.0),
+            ids(&partition.replicas),
+            ids(&partition.in_sync),
+        );
         PartitionView {
-            tiers: PartitionStatus::of(&broker, &hosted, log),
-            leader: hosted.topic.partitions[log.id().index as usize].leader.0,
-            start_offset: status.map(|it| it.watermarks.start.get()),
-            local_start_offset: status.map(|it| it.local_start.get()),
-            end_offset: status.map(|it| it.watermarks.high.get()),
+            tiers,
+            leader,
+            replicas,
+            in_sync,
+            start_offset,
+            local_start_offset,
+            end_offset,
         }
-    });
+    }));
     let topic = &hosted.topic;
     let settings = caller
         .may(&broker, Operation::DescribeConfigs, Resource::topic(&topic.name))
         .then(|| SettingView::all(broker.settings_now().describe_topic(&topic.overrides)));
-    let (summary, partitions) = (summarize(&broker, &caller, &hosted), partitions.collect());
+    let summary = summarize(&broker, &caller, &hosted).await;
     Ok(Json(TopicDetail { summary, partitions, settings }))
 }
 
-fn summarize(broker: &Broker, caller: &Caller, hosted: &Hosted) -> TopicSummary {
-    let (Hosted { topic, settings, .. }, levels) = (hosted, hosted.levels());
+async fn summarize(broker: &Broker, caller: &Caller, hosted: &Hosted) -> TopicSummary {
+    summary(broker, caller, hosted, &Totals(Some(vec![hosted.topic.id])).gather(broker).await)
+}
+
+fn summary(
+    broker: &Broker,
+    caller: &Caller,
+    hosted: &Hosted,
+    totals: &HashMap<TopicId, Total>,
+) -> TopicSummary {
+    let Hosted { topic, settings, .. } = hosted;
+    let Total { levels, records, serving } = totals.get(&topic.id).copied().unwrap_or_default();
     let internal = internal::is_internal(&topic.name);
     let owner =
         || broker.metadata.image().terms.owner(topic.id, &topic.name, broker.calendar().now);
-    let serving = Vec::from_iter(hosted.logs().flat_map(|log| log.status()));
+
     TopicSummary {
         topic: topic.name.clone(),
         id: topic.id.to_string(),
         internal,
         account: (caller.sees_everything() && !internal).then(owner),
         partition_count: topic.partitions.len(),
-        replicas: 1,
-        offline_partitions: topic.partitions.len() - serving.len(),
-        records: serving.iter().map(|it| it.watermarks.high.since(it.watermarks.start)).sum(),
+        replicas: topic.partitions.first().map_or(0, |first| first.target().len()),
+        offline_partitions: topic.partitions.len().saturating_sub(serving),
+        records,
         retained_bytes: levels.retained,
         local_bytes: levels.local,
         remote_bytes: levels.remote,

@@ -177,8 +177,8 @@ impl Run {
         model.sent.push(batch.clone());
         let (log, marker) = (self.rig.log(number), batch.batch().marker());
         let appended = match marker {
-            Some(marker) => log.append_marker(START, marker, false),
-            None => log.append(START, batch),
+            Some(marker) => log.term().append_marker(START, marker, false),
+            None => log.term().append(START, batch),
         };
         match appended {
             Ok(appended) => assert_eq!(appended.end, model.end()),
@@ -216,7 +216,8 @@ impl Run {
     fn note_promises(&mut self) {
         for (number, model) in self.models.iter_mut().enumerate() {
             let log = self.rig.log(number);
-            let acknowledged = model.journaled.extract_if(.., |end| log.has_committed(*end)).max();
+            let acknowledged =
+                model.journaled.extract_if(.., |end| log.term().has_committed(*end)).max();
             model.promised = model.promised.max(acknowledged.unwrap_or_default());
             model.start = log.status().unwrap().watermarks.start;
         }
@@ -250,7 +251,7 @@ fn require(holds: bool, promise: &str) -> Result<(), String> {
 /// The producer never heard of a batch, and sends it again.
 fn retry(rig: &Rig, number: usize, batch: &ValidBatch) -> Result<(), String> {
     let retried =
-        rig.log(number).append(START, batch.clone()).map_err(|error| error.to_string())?;
+        rig.log(number).term().append(START, batch.clone()).map_err(|error| error.to_string())?;
     require(retried.base == batch.header().base_offset(), "a retry was stored twice")
 }
 

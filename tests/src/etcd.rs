@@ -3,19 +3,18 @@
 use std::net::TcpListener;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
-use std::time::Duration;
 use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use tierlog_metastore::etcd::Options;
-use tierlog_tests::http;
-use tierlog_tests::process::{self, Process};
-use tierlog_tests::security::Authority;
-use tierlog_tests::time::wait_for;
+
+use crate::http;
+use crate::process::{self, Process};
+use crate::security::Authority;
+use crate::time::wait_for;
 
 static PROGRAM: LazyLock<String> = LazyLock::new(|| {
-    let install = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/interop/tools/install");
+    let install = concat!(env!("CARGO_MANIFEST_DIR"), "/interop/tools/install");
     let tool = env::var("ETCD").unwrap_or("etcd-3.4".into());
     let output = Command::new(install).arg(&tool).stderr(Stdio::inherit()).output().unwrap();
     assert!(output.status.success(), "cannot install {tool}");
@@ -92,18 +91,8 @@ impl Cluster {
         });
     }
 
-    pub fn options(&self, members: &[usize]) -> Options {
-        let url = |&member: &usize| {
-            format!("{}://{}", self.scheme, self.addresses[member][0]).parse().unwrap()
-        };
-        Options {
-            endpoints: members.iter().map(url).collect(),
-            prefix: format!("{:/<100}", "tierlog"),
-            login: None,
-            authorities: None,
-            identity: None,
-            patience: Duration::from_secs(5),
-        }
+    pub fn url(&self, member: usize) -> String {
+        format!("{}://{}", self.scheme, self.addresses[member][0])
     }
 
     /// Calls the first member as an operator would.
