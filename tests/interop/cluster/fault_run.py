@@ -15,7 +15,7 @@ from random import Random
 from cluster.batches import served
 from cluster.faults import FAULTS, LEASE_SECONDS, Faults
 from cluster.history import History, Partition
-from cluster.ledger import Ledger, time_ms
+from cluster.ledger import Ledger, Span, time_ms
 from cluster.replicas import copies, differences
 from cluster.workload import Workload
 from harness.bucket import minio_bucket
@@ -83,25 +83,36 @@ def run_seed(seed: int, folder: Path, faults: Sequence[str], sabotage: str | Non
         workload = Workload(cluster, PARTITIONS, WRITING, READING)
         stage = Faults(random, cluster, network, etcd, bucket_host, KEPT)
         with workload.running():
-            for name in random.sample(faults, len(faults)):
-                log.info("fault: %s", name)
-                FAULTS[name](stage)
-                if random.random() >= HURRIED_SHARE:
-                    log.info("recovering")
-                    workload.await_progress()
-            log.info("the faults are over")
-            cluster.await_health()
+            outages = _inflict(random.sample(faults, len(faults)), stage, workload)
         log.info(workload.summary())
-        return [*workload.violations(), *_audit(cluster, workload.history), *_verify(cluster)]
+        audit = _audit(cluster, workload.history, outages)
+        return [*workload.violations(), *audit, *_verify(cluster)]
 
 
-def _audit(cluster: Cluster, history: History) -> Iterator[str]:
+def _inflict(faults: Sequence[str], stage: Faults, workload: Workload) -> list[Span]:
+    """Returns the stretches from a fault to the next recovery."""
+    outages = []
+    since_ms = now_ms()
+    for number, name in enumerate(faults, 1):
+        log.info("fault: %s", name)
+        FAULTS[name](stage)
+        if stage.random.random() >= HURRIED_SHARE or number == len(faults):
+            log.info("recovering")
+            workload.await_progress()
+            outages.append(Span(since_ms, now_ms()))
+            since_ms = now_ms()
+    log.info("the faults are over")
+    stage.cluster.await_health()
+    return outages
+
+
+def _audit(cluster: Cluster, history: History, outages: Sequence[Span]) -> Iterator[str]:
     """Checks the replicas and the ledger against what the leaders serve."""
     quiet_ms = now_ms()
     logs = {partition: served(cluster, partition) for partition in PARTITIONS}
     cluster.await_health()
     wait_for("the ledger", lambda: _complete_through_ms(cluster), lambda ms: ms > quiet_ms)
-    ledger = Ledger(read_topic(cluster.members[0], "__usage"))
+    ledger = Ledger(read_topic(cluster.members[0], "__usage"), outages)
     yield from ledger.violations(quiet_ms)
     for partition, batches in logs.items():
         writes = (write for write in history.writes.values() if write.partition == partition)

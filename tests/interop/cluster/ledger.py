@@ -28,7 +28,9 @@ class Span(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, messages: Iterable[Message]) -> None:
+    def __init__(self, messages: Iterable[Message], outages: Sequence[Span]) -> None:
+        """During `outages`, etcd or `__meter_state` may have been out of the bookkeeper's reach."""
+        self._outages = outages
         self._versions: dict[object, list[bytes]] = defaultdict(list)
         for message in messages:
             self._versions[dict(message.headers() or [])["ce_id"]].append(message.value() or b"")
@@ -62,7 +64,7 @@ class Ledger:
             yield f"ledger: {partition} holds {size} bytes, but its last row is {rows[-1]}"
 
         commits = _commits(log, writes, quiet_ms)
-        failovers = _failovers(log, commits)
+        failovers = _failovers(log, commits, self._outages)
         soonest = [commit.earliest_ms - ROUNDING_MS for commit in commits]
         latest = [it.latest_ms + ROUNDING_MS + _allowance_ms(it, failovers) for it in commits]
         for row in rows:
@@ -100,13 +102,21 @@ def _commits(log: Sequence[Batch], writes: Iterable[Write], quiet_ms: int) -> li
     return list(map(Span, earliest, latest))
 
 
-def _failovers(log: Sequence[Batch], commits: Sequence[Span]) -> list[Span]:
-    """Each change of leader epoch, with the checkpoint interval before it."""
+def _failovers(
+    log: Sequence[Batch], commits: Sequence[Span], outages: Sequence[Span]
+) -> list[Span]:
+    """Each change of leader epoch, from the checkpoint before it."""
     return [
-        Span(before.earliest_ms - CHECKPOINT_MS, after.latest_ms)
+        Span(_oldest_checkpoint_ms(before.earliest_ms, outages), after.latest_ms)
         for (old, before), (new, after) in pairwise(zip(log, commits, strict=True))
         if old.epoch != new.epoch
     ]
+
+
+def _oldest_checkpoint_ms(at_ms: int, outages: Iterable[Span]) -> int:
+    """One was due within the last interval, but an outage then may have prevented it."""
+    recent = (it.earliest_ms for it in outages if it.latest_ms > at_ms - CHECKPOINT_MS)
+    return min([at_ms, *recent]) - CHECKPOINT_MS
 
 
 def _allowance_ms(commit: Span, failovers: Iterable[Span]) -> int:
