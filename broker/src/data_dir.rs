@@ -125,6 +125,11 @@ fn reconcile(path: &Path, identity: Identity, asked: Origin) -> Result<Identity>
             <dyn Disk>::remove_if_present(&OsDisk, &path.join(METADATA_FILE))?;
             Ok(identity)
         }
+        // Its records have gone, so it must not pass for the replica that it was.
+        _ if identity.is_member && !Storage::exists(&OsDisk, path)? => {
+            let identity = Identity { directory: Uuid::new_v4(), ..identity };
+            write(path, &identity).map(|()| identity)
+        }
         _ => Ok(identity),
     }
 }

@@ -189,6 +189,11 @@ impl Storage {
         Ok(disk.remove_if_present(&dir.join(checkpoint::FILE_NAME))?)
     }
 
+    /// Whether the data directory `dir` has a checkpoint, as each has from its first start on.
+    pub fn exists(disk: &dyn Disk, dir: &Path) -> Result<bool, Fault> {
+        Ok(disk.list(dir)?.iter().any(|name| name == checkpoint::FILE_NAME))
+    }
+
     /// The log of `spec`, made empty if it is new. It has no files until its first append.
     pub fn log(&self, spec: LogSpec) -> Arc<Log> {
         let log = self

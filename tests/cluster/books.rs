@@ -68,6 +68,25 @@ fn a_record_is_billed_once_and_without_a_break_when_the_bookkeeper_dies() {
 }
 
 #[test]
+fn what_a_leader_takes_back_from_the_bucket_is_not_billed_again() {
+    let mut cluster = Cluster::of(3, &[]);
+    let partition = cluster.partition(&[2], &[]);
+    let size = cluster[2].connect().append(&partition, Batch::of(&["a"])).encode().len();
+    let bytes_in = |cluster: &Cluster| {
+        ask(&cluster[1], "tier flush");
+        ask(&cluster[1], &format!("usage --topic {}", partition.topic.name.as_str()))[0]["bytes_in"]
+            .clone()
+    };
+    eventually(|| bytes_in(&cluster), json!(size));
+    cluster[2].kill();
+    cluster.replace(2);
+    let mut client = cluster.leader(2, &partition);
+    let added = client.append(&partition, Batch::of(&["bb"])).encode().len();
+    wait_for("the second record", || bytes_in(&cluster) != json!(size));
+    assert_eq!(bytes_in(&cluster), json!(size + added));
+}
+
+#[test]
 fn an_accounts_cap_counts_the_partitions_of_every_broker() {
     let cluster = Cluster::of(2, &[]);
     let [one, other] =

@@ -20,12 +20,12 @@ fn a_deposed_leader_confirms_nothing_and_cuts_off_what_only_it_had() {
     let partition = cluster.partition(&[1, 2, 3], TWO_IN_SYNC);
     let mut old = cluster[1].connect();
     assert_eq!(write(&mut old, &partition, -1, "kept"), Ok(0));
-    [2, 3].map(|node| cluster[node].signal(Signal::STOP));
+    cluster.each(&[2, 3], |broker| broker.signal(Signal::STOP));
     let waiting = old.send(&request::produce(&partition, Batch::of(&["lost"]).encode()));
     wait_for("the append", || files::total_bytes(&cluster[1].log_dir(&partition)) > 100);
     cluster[1].signal(Signal::STOP);
-    [2, 3].map(|node| cluster[node].kill());
-    [2, 3].map(|node| cluster[node].boot());
+    cluster.each(&[2, 3], Broker::kill);
+    cluster.each(&[2, 3], Broker::boot);
     cluster.expect(2, &partition, 2, &[2, 3]);
     assert_eq!(write(&mut cluster.leader(2, &partition), &partition, -1, "new"), Ok(1));
 
@@ -44,7 +44,7 @@ fn below_the_minimum_nothing_is_committed_and_a_new_leader_does_not_show_a_lower
     let partition = cluster.partition(&[1, 2, 3], TWO_IN_SYNC);
     let mut client = cluster[1].connect();
     assert_eq!(write(&mut client, &partition, -1, "a"), Ok(0));
-    [2, 3].map(|node| cluster[node].stop());
+    cluster.each(&[2, 3], Broker::stop);
     cluster.expect(1, &partition, 1, &[1]);
     assert_eq!(write(&mut client, &partition, -1, "refused"), Err(NotEnoughReplicas));
     assert_eq!(write(&mut client, &partition, 1, "b"), Ok(1));
@@ -110,17 +110,36 @@ fn after_a_blackout_the_longest_cached_log_is_elected() {
     let partition =
         cluster.partition(&[1, 2, 3], &[("write.caching", "true"), ("min.insync.replicas", "3")]);
     let mut client = cluster[1].connect();
-    ["a", "b"].map(|value| write(&mut client, &partition, -1, value).unwrap());
-    [1, 2, 3].map(|node| cluster[node].kill());
+    for value in ["a", "b"] {
+        write(&mut client, &partition, -1, value).unwrap();
+    }
+    cluster.each(&[1, 2, 3], Broker::kill);
     for node in [1, 2] {
         files::edit(&only(cluster[node].segments(&partition)), |bytes| {
             bytes.truncate(bytes.len() / 2)
         });
     }
 
-    [1, 2, 3].map(|node| cluster[node].boot());
+    cluster.each(&[1, 2, 3], Broker::boot);
     cluster.expect(1, &partition, 3, &[1, 2, 3]);
     assert_eq!(cluster.leader(3, &partition).values(&partition), ["a", "b"]);
+}
+
+#[test]
+fn a_directory_that_has_kept_only_its_identity_counts_as_a_new_disk() {
+    let mut cluster = Cluster::of(3, &[]);
+    let partition = cluster.partition(&[1, 2, 3], &[("min.insync.replicas", "3")]);
+    write(&mut cluster[1].connect(), &partition, -1, "a").unwrap();
+    cluster.each(&[1, 2, 3], Broker::kill);
+    let dir = cluster[1].data_dir();
+    std::fs::remove_dir_all(dir.join("logs")).unwrap();
+    for name in ["journal", "checkpoint"] {
+        std::fs::remove_file(dir.join(name)).unwrap();
+    }
+
+    cluster.each(&[1, 2, 3], Broker::boot);
+    cluster.expect(1, &partition, 2, &[1, 2, 3]);
+    assert_eq!(cluster.leader(2, &partition).values(&partition), ["a"]);
 }
 
 #[test]

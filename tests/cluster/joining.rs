@@ -118,14 +118,16 @@ fn a_whole_cluster_is_restored_from_the_bucket() {
     let partition = cluster.partition(&[2, 3], &[("min.insync.replicas", "2")]);
     cluster[2].connect().append(&partition, Batch::of(&["a"]));
     ask(&cluster[1], "tier flush");
-    [1, 2, 3].map(|node| cluster[node].kill());
+    cluster.each(&[1, 2, 3], Broker::kill);
+    // Whole periods pass with no broker at all.
+    std::thread::sleep(Duration::from_secs(3));
 
     cluster.etcd = etcd::Cluster::of(1, &[]);
     cluster.settings[0].1 = cluster.etcd.url(0);
     cluster[1] = cluster.unstarted(1, &[]);
     cluster[1].boot_with(|command| _ = command.arg("--restore"));
     assert_eq!(cluster.leader(1, &partition).values(&partition), ["a"]);
-    [2, 3].map(|node| cluster.replace(node));
+    (2..=3).for_each(|node| cluster.replace(node));
     cluster.await_health();
 
     cluster.expect(2, &partition, 2, &[2, 3]);

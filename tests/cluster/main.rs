@@ -68,6 +68,10 @@ impl Cluster {
         self.brokers.push(broker);
     }
 
+    fn each(&mut self, nodes: &[i32], act: impl Fn(&mut Broker)) {
+        nodes.iter().for_each(|&node| act(&mut self[node]));
+    }
+
     /// Starts a broker that has been ended again, on an empty disk.
     fn replace(&mut self, node: i32) {
         self[node] = self.unstarted(node, &[]);

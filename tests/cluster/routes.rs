@@ -30,7 +30,9 @@ fn any_member_writes_reads_and_follows_groups_for_the_whole_cluster() {
         assert_eq!(ask(broker, "group list").as_array().unwrap().len(), node as usize);
         assert_eq!(ask(broker, "tier status --topic t").as_array().unwrap().len(), 3);
     }
-    let altered = ask(&cluster[3], "topic alter t --set retention.ms=1ms --dry-run");
+    let change = json!({ "settings": { "retention.ms": "1ms" }, "dry_run": true }).to_string();
+    let altered = http::send(cluster[3].http_address(), "PATCH /v1/topics/t", &[], &change).body;
+    let altered: serde_json::Value = serde_json::from_str(&altered).unwrap();
     assert_eq!(
         (&altered["removes"]["records"], altered["removes"]["unread"].as_array().unwrap().len()),
         (&json!(6), 3)

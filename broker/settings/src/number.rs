@@ -53,7 +53,7 @@ impl Number {
 
 impl Shape for Number {
     fn kind(&self, key: &str) -> Kind {
-        if Unit::of(key).scale() == 1 { self.kind } else { Kind::Int }
+        if Unit::of(key).scale() < MINUTE { self.kind } else { Kind::Int }
     }
 
     fn default(&self) -> Option<String> {

@@ -21,6 +21,7 @@ use tokio::time::{sleep, timeout};
 use super::checkpoints::Checkpoints;
 use super::collector::Collector;
 use super::meters::{Meters, Subject};
+use super::reader;
 use crate::audit::{Audit, Event};
 use crate::broker::Broker;
 use crate::internal::{METER_STATE, USAGE};
@@ -170,12 +171,18 @@ impl Ledger {
 
     /// A broker that has come to lead the books carries on from the last one's checkpoints.
     async fn sit_down<'a>(broker: &Broker, desk: &'a mut Option<Desk>) -> Result<&'a mut Desk> {
-        let term = broker.own_log(USAGE).and(broker.own_log(METER_STATE))?;
+        let (usage, term) = (broker.own_log(USAGE)?, broker.own_log(METER_STATE)?);
         if let Some(kept) = desk.take().filter(|it| it.checkpoints.epoch() == term.epoch()) {
             return Ok(desk.insert(kept));
         }
         let epoch = term.epoch();
-        let (checkpoints, recovered) = Checkpoints::recover(term, broker.node).await?;
+        let (checkpoints, mut recovered) = Checkpoints::recover(term, broker.node).await?;
+        // A lone broker gave some of these rows other ids, so they would not pass for repeats.
+        let complete = reader::complete_before(&usage, usage.status()?.watermarks.high).await?;
+        recovered
+            .tallies
+            .values_mut()
+            .for_each(|(_, tally)| tally.forget_before(complete.unwrap_or(Moment::MIN)));
         let collector = Collector::resume(broker, epoch, recovered);
         *broker.ledger.meters.lock() = Some((epoch, collector.meters.clone()));
         Ok(desk.insert(Desk { checkpoints, collector: Some(collector) }))

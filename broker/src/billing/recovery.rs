@@ -85,6 +85,8 @@ async fn join_ledger(
             resumptions.insert(subject, (from_ledger, end));
         }
     }
+    // A cluster gave some of these rows other ids, so they would not pass for repeats.
+    resumptions.values_mut().for_each(|(tally, _)| tally.forget_before(complete));
     Ok(())
 }
 
@@ -120,7 +122,10 @@ fn resume(all: Resumptions, last_seen: Moment, image: &Image, storage: &Storage,
             Subject::Replica { .. } | Subject::Member(_) => {}
             // Bytes go on accruing while a broker is down, but the broker's own time does not.
             Subject::Broker(_) => meters.own().resume(Some(tally), |tally| {
-                tally.set(unchanged_until, Levels { exists: false, ..tally.levels() });
+                // A period that holds nothing has no row, and a cluster's own meter has no journal.
+                let local = Some(tally.levels().local).filter(|&it| 0 < it);
+                let local = local.unwrap_or(storage.journal_bytes());
+                tally.set(unchanged_until, Levels { exists: false, local, ..tally.levels() });
             }),
             Subject::Partition { id, topic } => match logs.remove(&id) {
                 Some(log) => log.resume_meter(Some(tally), unchanged_until),

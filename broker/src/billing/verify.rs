@@ -127,7 +127,7 @@ impl Books {
                     cause: refusal.to_string().into(),
                 })?
                 .concat(),
-            None => take_stock(self.storage.logs(), true).await?,
+            None => take_stock(self.storage.logs(), self.meters.is_none()).await?,
         };
         stocks.sort_by_key(|stock| stock.partition);
         for Stock { booked_bytes, listed_bytes, findings, .. } in &stocks {

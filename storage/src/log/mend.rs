@@ -3,6 +3,7 @@
 //! The journal would replay old bytes over the new. So the order is: stop serving, let the journal
 //! drain, take a checkpoint that claims only what will stay, change the files, and read them again.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tierlog_protocol::batch::{HEADER_BYTES, Header};
 use tierlog_protocol::{LeaderEpoch, Moment, Offset};
 
+use super::pieces::COPY_FILE;
 use super::read::Wait;
 use super::{Flush, Intake, Log, LogSpec, Role, State};
 use crate::Storage;
@@ -61,7 +63,7 @@ impl Storage {
     ) -> Result<(), Fault> {
         let log = &intake.log.clone();
         let _reshaping = log.reshaping.lock().await;
-        let (end, floor, kept) = {
+        let (end, floor, kept, high) = {
             let state = intake.lock()?;
             let (end, Bounds { start, local_start }) = (state.end().offset, state.bounds);
             let kept = match mend {
@@ -71,10 +73,13 @@ impl Storage {
                 Mend::Rewind(offset) => offset,
                 _ => end,
             };
-            (end, start.max(local_start).offset, kept)
+            (end, start.max(local_start).offset, kept, state.high_watermark.offset)
         };
         if let Mend::Piece { segment, position } = mend {
             return blocking(move || intake.add_piece(segment, position, bytes)).await;
+        }
+        if matches!(mend, Mend::Diverged { .. }) && kept < high {
+            tracing::warn!(partition = %log, "the leader lacks offsets {kept}..{high}, which were committed");
         }
         let (may, own) = (|state: &State| intake.is_current(state), log.clone());
         let cut = match mend {
@@ -88,7 +93,7 @@ impl Storage {
                 Some(Cut { segment, end: segment.end })
             }
             _ if (floor..end).contains(&kept) => {
-                tracing::info!(partition = %log, "cutting offsets {kept}..{end}, to match the leader");
+                tracing::debug!(partition = %log, "cutting offsets {kept}..{end}, to match the leader");
                 self.stats().truncations.add(1);
                 blocking(move || own.find_cut(kept)).await?
             }
@@ -131,7 +136,8 @@ impl Storage {
         last: Option<Sidecar>,
     ) -> Result<(), Fault> {
         self.rebuild(log, may, None, move |log| {
-            log.remove_files(|_, _| true)?;
+            log.remove_files(SIDECAR_SUFFIX, |_| true)?;
+            log.remove_files(LOG_SUFFIX, |_| true)?;
             let mut state = State::empty(&log.spec(), bounds, bounds.local_start);
             state.history = log.keep_history(bounds, last)?.0;
             Ok(state)
@@ -265,35 +271,40 @@ impl Log {
         }
     }
 
+    /// The log gets its new end before any segment goes, since a compacted one needs its successor.
     fn cut_files(&self, Cut { segment, end }: Cut) -> Result<(), Fault> {
         let (disk, files, id) =
             (&*self.shared.disk, &self.shared.files, self.segment(segment.stem()));
         let described = Sidecar::read_head(disk, &files.path(id, SIDECAR_SUFFIX));
         let is_still_true = described.is_ok_and(|head| head.summary.end <= end);
-        self.remove_files(|stem, suffix| match stem {
-            _ if end.offset <= stem.base => true,
-            _ => stem == id.stem && suffix == SIDECAR_SUFFIX && !is_still_true,
-        })?;
+        let is_beyond = |stem: Stem| end.offset <= stem.base;
+        self.remove_files(SIDECAR_SUFFIX, |it| is_beyond(it) || it == id.stem && !is_still_true)?;
+        let dir = files.dir(self.id);
         files.forget(id);
-        let file = files.create(id)?;
-        file.truncate(end.bytes_since(segment.start))?;
-        self.shared.sync(&*file)?;
-        self.shared.sync(&*disk.open(&files.dir(self.id), Open::Folder)?)
+        if end == segment.start {
+            disk.create_dir(&dir)?;
+            disk.overwrite(&dir.join(COPY_FILE), &[])?.sync()?;
+            disk.rename(&dir.join(COPY_FILE), &files.path(id, LOG_SUFFIX))?;
+        } else {
+            let file = files.create(id)?;
+            file.truncate(end.bytes_since(segment.start))?;
+            self.shared.sync(&*file)?;
+        }
+        self.shared.sync(&*disk.open(&dir, Open::Folder)?)?;
+        self.remove_files(LOG_SUFFIX, |stem| is_beyond(stem) && stem != id.stem)
     }
 
-    /// Sidecars go first, since one without its segment is damage.
-    fn remove_files(&self, goes: impl Fn(Stem, &str) -> bool) -> Result<(), Fault> {
+    /// Sidecars must go first, since one without its segment is damage.
+    fn remove_files(&self, suffix: &str, goes: impl Fn(Stem) -> bool) -> Result<(), Fault> {
         let (disk, files) = (&*self.shared.disk, &self.shared.files);
         let (dir, names) = (files.dir(self.id), disk.list(&files.dir(self.id))?);
-        for suffix in [SIDECAR_SUFFIX, LOG_SUFFIX] {
-            let stems = names.iter().filter_map(|name| Stem::parse(name, suffix));
-            let mut stems = Vec::from_iter(stems.filter(|&stem| goes(stem, suffix)));
-            stems.sort_unstable();
-            for &stem in stems.iter().rev() {
-                disk.remove_if_present(&files.path(self.segment(stem), suffix))?;
-                files.forget(self.segment(stem));
-            }
-            if !stems.is_empty() {
+        let stems = names.iter().filter_map(|name| Stem::parse(name, suffix));
+        let stems = BTreeSet::from_iter(stems.filter(|&stem| goes(stem)));
+        for &stem in &stems {
+            disk.remove_if_present(&files.path(self.segment(stem), suffix))?;
+            files.forget(self.segment(stem));
+            // Once those at the lowest offset have gone, recovery takes the rest for torn.
+            if stems.first().is_some_and(|it| it.base == stem.base) || stems.last() == Some(&stem) {
                 disk.sync_dir(&dir)?;
             }
         }

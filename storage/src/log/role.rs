@@ -206,9 +206,10 @@ impl State {
         is_news
     }
 
-    /// The epoch that the meter's readings speak for.
+    /// The epoch that the meter's readings speak for. A leader that is not established may yet find
+    /// that the bucket has more than it does.
     pub(super) fn metered_epoch(&self) -> Option<LeaderEpoch> {
-        self.is_current().then_some(self.epoch)
+        (self.is_current() && self.is_established()).then_some(self.epoch)
     }
 }
 
@@ -250,12 +251,12 @@ impl Log {
 
     /// Call whenever what this replica or a follower holds has grown.
     pub(super) fn raise_high_watermark(&self, state: &mut State, now: Moment) {
-        let (was_current, was_established) = (state.is_current(), state.is_established());
+        let (was_metered, was_established) = (state.metered_epoch(), state.is_established());
         if !state.advance() {
             return;
         }
         self.update_meter(state, now);
-        if state.is_current() != was_current {
+        if state.metered_epoch() != was_metered {
             self.meter.turn(now, state.metered_epoch());
         }
         if state.is_established() != was_established || state.bounds.start < state.news.start {

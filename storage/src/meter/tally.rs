@@ -221,7 +221,8 @@ impl Tally {
         &mut self.open
     }
 
-    pub(super) fn forget_before(&mut self, end: Moment) {
+    /// Drops the closed periods before `end`, which the ledger has.
+    pub fn forget_before(&mut self, end: Moment) {
         self.closed.retain_mut(|run| {
             run.first.start = run.first.start.max(end);
             run.first.start < run.end

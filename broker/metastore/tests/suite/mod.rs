@@ -20,6 +20,7 @@ macro_rules! suite {
     ($site:ty) => {
         suite!($site: a_transaction_applies_whole_or_not_at_all_and_outlasts_a_restart);
         suite!($site: a_writer_whose_fence_has_changed_is_refused);
+        suite!($site: a_watch_reaches_the_latest_revision_and_outlasts_a_compaction);
         suite!($site: the_largest_transaction_fits_and_a_larger_one_is_refused);
         suite!($site: a_listing_is_whole_however_many_keys_there_are);
         suite!($site: leased_keys_last_while_the_lease_is_renewed_and_go_together);
@@ -107,6 +108,21 @@ pub async fn a_writer_whose_fence_has_changed_is_refused(site: impl Site) {
     applied(&store, vec![put("controller", elected)]).await;
     assert!(!store.commit(fenced("b")).await.unwrap().applied);
     assert_eq!(Watch::of(&store).await.next().await, "+a +controller");
+}
+
+pub async fn a_watch_reaches_the_latest_revision_and_outlasts_a_compaction(site: impl Site) {
+    let store = site.open();
+    let mut watch = Watch::of(&store).await;
+    assert_eq!(watch.update().await.revision, store.revision().await.unwrap());
+    let first = applied(&store, vec![new("a")]).await;
+    assert_eq!((store.revision().await.unwrap(), watch.update().await.revision), (first, first));
+    // Two controllers may both do it.
+    for _ in 0..2 {
+        store.compact(first).await.unwrap();
+    }
+    applied(&store, vec![new("b")]).await;
+    assert_eq!(watch.next().await, "+b");
+    assert_eq!(Watch::of(&store).await.next().await, "+a +b");
 }
 
 pub async fn the_largest_transaction_fits_and_a_larger_one_is_refused(site: impl Site) {

@@ -13,7 +13,7 @@ use super::Trio;
 use crate::log::Flush;
 use crate::{LogConfig, Retention, Standing, Term};
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 300;
 const STEPS: usize = 400;
 const PLAIN: LogConfig = LogConfig { segment_bytes: 2 << 10, ..CONFIG };
 const EVICTING: LogConfig = LogConfig {
