@@ -78,6 +78,8 @@ fn what_a_leader_takes_back_from_the_bucket_is_not_billed_again() {
             .clone()
     };
     eventually(|| bytes_in(&cluster), json!(size));
+    let name = partition.topic.name.as_str();
+    ask(&cluster[1], &format!("topic alter {name} --set remote.storage.enable=false"));
     cluster[2].kill();
     cluster.replace(2);
     let mut client = cluster.leader(2, &partition);

@@ -102,6 +102,9 @@ fn an_unclean_election_goes_on_from_the_bucket_and_only_on_request() {
     assert_eq!(cluster.leader(2, &partition).values(&partition), ["uploaded"]);
     cluster[3].boot();
     cluster.expect(3, &partition, 2, &[2, 3]);
+    let line =
+        format!("audit --type partition.recovered --topic {}", partition.topic.name.as_str());
+    eventually(|| ask(&cluster[1], &line)[0]["data"]["end_offset"].as_u64(), Some(1));
 }
 
 #[test]
@@ -172,6 +175,16 @@ fn a_killed_leader_is_replaced_without_waiting_for_its_lease() {
     );
     cluster[2].signal(Signal::CONT);
     eventually(|| cluster[1].get("/readyz?in_sync=true").status, 200);
+}
+
+#[test]
+fn brokers_stop_when_etcd_has_lost_its_data() {
+    let mut cluster = Cluster::of(2, &[]);
+    cluster.etcd.erase();
+    for node in [1, 2] {
+        let exit = cluster[node].await_exit();
+        assert!(exit.stderr.contains("etcd has lost some or all"), "{exit:?}");
+    }
 }
 
 #[test]

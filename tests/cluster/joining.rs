@@ -34,6 +34,13 @@ fn a_broker_that_does_not_belong_is_told_why() {
         }
     });
 
+    let mut copy = cluster.unstarted(1, &[]);
+    std::fs::create_dir_all(copy.data_dir()).unwrap();
+    for name in ["identity", "checkpoint"] {
+        std::fs::copy(cluster[1].data_dir().join(name), copy.data_dir().join(name)).unwrap();
+    }
+    assert!(refusal(&mut copy, &[]).contains("another broker is running with that id"));
+
     cluster[1].stop();
     assert!(
         refusal(&mut cluster[1], &["--set=etcd.prefix=/other/"])

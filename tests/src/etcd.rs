@@ -66,6 +66,13 @@ impl Cluster {
         self.await_ready(member);
     }
 
+    /// Starts its only member again, with no data.
+    pub fn erase(&mut self) {
+        self.members[0] = None;
+        fs::remove_dir_all(self.home.path().join("0.etcd")).unwrap();
+        self.restart(0);
+    }
+
     fn spawn(&self, member: usize) -> Process {
         let [client, peer] = &self.addresses[member];
         let (client, peer) = (format!("{}://{client}", self.scheme), format!("http://{peer}"));

@@ -56,6 +56,9 @@ pub enum StoreError {
     /// Nothing was changed.
     #[error("the lease has ended")]
     LeaseEnded,
+    /// It was emptied, or put back from a snapshot.
+    #[error("etcd has lost some or all of the cluster's metadata")]
+    WentBack,
     /// The transaction may or may not have applied.
     #[error("the metadata store failed: {0}")]
     Unavailable(String),

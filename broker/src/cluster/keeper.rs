@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use tierlog_protocol::{LeaderEpoch, NodeId, PartitionId};
 use tierlog_settings::Cluster;
 use tierlog_storage::{Fault, Log, Review, Term};
@@ -15,6 +16,7 @@ use super::Trouble;
 use crate::broker::Broker;
 use crate::metadata::{Data, Image, Partition, Write, transactions};
 use crate::partitions::{Catalog, Hosted};
+use crate::{audit, internal};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_DELAY: Duration = Duration::from_millis(200);
@@ -108,9 +110,7 @@ impl Round<'_> {
 #[derive(Clone, Copy, Debug)]
 enum Repair {
     /// It leads, and must first see what the bucket has.
-    Recover {
-        from_bucket: bool,
-    },
+    Recover,
     /// It is offline, and another replica can stand in.
     Withdraw,
     Discard,
@@ -151,9 +151,7 @@ fn diagnose(node: NodeId, catalog: &Catalog, log: &Log) -> Option<(Repair, Leade
         _ if !partition.replicas.contains(&node) => {
             Some(Repair::Discard).filter(|_| !log.is_blank())?
         }
-        Some(leader) if leader == node && partition.is_recovering => {
-            Repair::Recover { from_bucket: hosted.settings.remote_storage }
-        }
+        Some(leader) if leader == node && partition.is_recovering => Repair::Recover,
         _ if !is_offline() => return None,
         _ if partition.may_lead(node) => {
             Some(Repair::Withdraw).filter(|_| has_stand_in(partition, node))?
@@ -175,12 +173,14 @@ async fn carry_out(
     repair: Repair,
 ) -> anyhow::Result<()> {
     match repair {
-        Repair::Recover { from_bucket } => {
-            if from_bucket {
-                broker.storage.reclaim(log, epoch).await?;
-            }
-            edit(broker, log.id(), |partition| partition.is_recovering &= partition.epoch != epoch)
-                .await
+        Repair::Recover => {
+            broker.storage.reclaim(log, epoch).await?;
+            let end = log.status()?.end;
+            tracing::warn!(partition = %log, "leading from offset {end}; any later records are lost");
+            let finish =
+                |partition: &mut Partition| partition.is_recovering &= partition.epoch != epoch;
+            let details = json!({ "node": broker.node.0, "end_offset": end });
+            edit(broker, log.id(), finish, ("partition.recovered", details)).await
         }
         Repair::Withdraw => {
             tracing::warn!(partition = %log, "this replica is offline, and will be copied afresh");
@@ -189,30 +189,50 @@ async fn carry_out(
                     partition.drop_out(broker.node, Data::Lost);
                 }
             };
-            edit(broker, log.id(), withdraw).await
+            edit(
+                broker,
+                log.id(),
+                withdraw,
+                ("replica.withdrawn", json!({ "node": broker.node.0 })),
+            )
+            .await
         }
         Repair::Discard => Ok(broker.storage.discard(log).await?),
     }
 }
 
+/// The audit topic gets an event of this `kind`, if anything changes.
 async fn edit(
     broker: &Broker,
     id: PartitionId,
     edit: impl Fn(&mut Partition),
+    (kind, details): (&str, Value),
 ) -> anyhow::Result<()> {
     let decide = |image: &Image| {
-        let edit = |other, partition: &mut Partition| {
+        let Some(topic) = image.topic_by_id(id.topic) else { return Ok((Vec::new(), ())) };
+        let mut writes = image.edit_partitions(topic, |other, partition| {
             if other == id {
                 edit(partition)
             }
-        };
-        Ok((
-            image
-                .topic_by_id(id.topic)
-                .map(|topic| image.edit_partitions(topic, edit))
-                .unwrap_or_default(),
-            (),
-        ))
+        });
+        let (now, mut details) = (broker.storage.time().now(), details.clone());
+        (details["topic"], details["topic_id"]) = (json!(topic.name), json!(id.topic.to_string()));
+        details["partition"] = json!(id.index);
+        details["account"] =
+            json!((!internal::is_internal(&topic.name)).then(|| image.terms.owner(
+                id.topic,
+                &topic.name,
+                now
+            )));
+        if !writes.is_empty() {
+            writes.extend(audit::notice(
+                image,
+                now,
+                None,
+                vec![(kind, topic.name.to_string(), details)],
+            ));
+        }
+        Ok((writes, ()))
     };
     broker.metadata.change(decide).await?;
     broker.partitions.refresh(&broker.metadata);

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Trouble;
 use crate::audit;
-use crate::metadata::{Data, Image, Member, Metadata, Presence, Revision, Write};
+use crate::metadata::{Data, Image, Member, Metadata, Presence, Write};
 use crate::refusal::Refusal;
 
 /// Nobody could take a lone broker's place, so it never renews.
@@ -72,8 +72,12 @@ impl Membership {
         let (node, mut images) = (self.own.node, self.metadata.subscribe());
         let is_own =
             |image: &Image| image.member(node).is_some_and(|it| it.directory == self.own.directory);
-        // The directory is locked, so a run that had this very one is dead.
-        let is_free = timeout(3 * self.term, images.wait_for(|it| is_own(it) || !it.is_up(node)));
+        // The directory is locked and the port bound, so a run that had both is dead. A copy has not.
+        let is_restart = |image: &Image| {
+            is_own(image) && image.member(node).is_some_and(|it| it.peer == self.own.peer)
+        };
+        let is_free =
+            timeout(3 * self.term, images.wait_for(|it| is_restart(it) || !it.is_up(node)));
         ensure!(
             is_free.await.is_ok(),
             "node.id is {}, and another broker is running with that id",
@@ -115,7 +119,11 @@ impl Membership {
         let renewing = async {
             let mut trouble = Trouble::of("reach etcd");
             loop {
-                self.is_connected.store(!trouble.note(&self.renew().await), Ordering::Relaxed);
+                let renewed = self.renew().await;
+                if let Err(error @ StoreError::WentBack) = &renewed {
+                    self.fail(format!("{error}: see docs/cluster.md"));
+                }
+                self.is_connected.store(!trouble.note(&renewed), Ordering::Relaxed);
                 sleep(self.term / RENEWALS_PER_TERM).await;
             }
         };
@@ -176,9 +184,8 @@ impl Membership {
                 }
                 renewed => return renewed,
             }
-            if store.revision().await? == Revision::default() {
-                self.fail("etcd has lost the cluster's metadata: see docs/cluster.md".into());
-            }
+            // That may be because etcd has lost its data.
+            store.revision().await?;
         }
         self.lease.send_replace(Some(store.grant(self.term).await?));
         Ok(())

@@ -24,6 +24,8 @@ use crate::refusal::Refusal;
 
 const MAX_UPLOAD_DELAY: Duration = Duration::from_mins(1);
 const LOSS_MEMORY: Duration = Duration::from_mins(15);
+/// The ledger adds up times that each broker takes from its own clock.
+const MAX_CLOCK_SKEW: Duration = Duration::from_secs(5);
 /// Eviction keeps a busy disk just under its budget, so only more than that is a warning.
 const MAX_DISK_PERCENT: u64 = 95;
 
@@ -104,9 +106,9 @@ pub struct RebalanceParameters {
     pub dry_run: Option<bool>,
 }
 
-/// Asks a broker how it is, for its warnings, and how many groups it has.
+/// Asks a broker how it is, for its warnings, and how many groups it has. It gives the asker's time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct OwnHealth;
+pub struct OwnHealth(Moment);
 
 impl Question for OwnHealth {
     const NAME: &str = "health";
@@ -125,8 +127,19 @@ impl Question for OwnHealth {
             fetched_bytes: broker.metrics.fetched_bytes.get(),
             ..BrokerView::default()
         };
-        let warnings = own_warnings(broker, &own);
-        Ok((own, warnings, broker.lag.latest().len()))
+        let (mut warnings, now) =
+            (Warnings(own_warnings(broker, &own)), broker.storage.time().now());
+        let skew = now.max(self.0).since(now.min(self.0));
+        let differs = format!(
+            "Its clock is {} seconds from this broker's, which shifts its usage.",
+            skew.as_secs()
+        );
+        warnings.add(
+            "clock",
+            "clock",
+            (!broker.is_lone() && MAX_CLOCK_SKEW < skew).then_some(differs),
+        );
+        Ok((own, warnings.0, broker.lag.latest().len()))
     }
 }
 
@@ -151,7 +164,8 @@ pub(super) async fn ready(
 }
 
 pub(super) async fn show(Ready(broker): Ready) -> Json<ClusterView> {
-    let (healths, totals) = tokio::join!(broker.ask_each(OwnHealth), Totals(None).gather(&broker));
+    let health = OwnHealth(broker.storage.time().now());
+    let (healths, totals) = tokio::join!(broker.ask_each(health), Totals(None).gather(&broker));
     let (catalog, mut healths) = (broker.partitions.catalog(), HashMap::<_, _>::from_iter(healths));
     let (image, census) = (&catalog.image, Census::of(&catalog));
     let topics = Vec::from_iter(image.topics().filter(|it| !internal::is_internal(&it.name)));

@@ -168,7 +168,7 @@ impl From<StoreError> for Refusal {
         let code = match error {
             StoreError::TooLarge => ErrorCode::PolicyViolation,
             StoreError::LeaseEnded => ErrorCode::NotController,
-            StoreError::Unavailable(_) => ErrorCode::RequestTimedOut,
+            StoreError::WentBack | StoreError::Unavailable(_) => ErrorCode::RequestTimedOut,
         };
         Self::new(code, error)
     }

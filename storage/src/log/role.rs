@@ -61,8 +61,8 @@ pub(super) struct Office {
 pub(super) struct Follower {
     pub node: NodeId,
     is_in_sync: bool,
-    /// It may have been added to the in-sync set unheard, so it counts already.
-    is_joining: bool,
+    /// The run that has caught up. It may have been added to the in-sync set unheard, so it counts.
+    joining: Option<u64>,
     /// The bell of its feed, and the run of its broker that asked for that.
     pub feed: Option<(Arc<Bell>, u64)>,
     pub progress: Option<Progress>,
@@ -81,11 +81,11 @@ pub struct Review {
 impl Follower {
     fn new(node: NodeId, end: Mark, now: Moment) -> Self {
         let (feed, progress, goal) = (None, None, (end, now));
-        Self { node, is_in_sync: false, is_joining: false, feed, progress, goal }
+        Self { node, is_in_sync: false, joining: None, feed, progress, goal }
     }
 
     fn counts(&self) -> bool {
-        self.is_in_sync || self.is_joining
+        self.is_in_sync || self.joining.is_some()
     }
 
     fn holds(&self, mark: Mark) -> bool {
@@ -95,7 +95,9 @@ impl Follower {
     /// Returns whether it counts from now on, because it holds all that may be `committed`.
     pub fn try_join(&mut self, committed: Mark) -> bool {
         let joins = !self.counts() && self.feed.is_some() && self.holds(committed);
-        self.is_joining |= joins;
+        if joins {
+            self.joining = self.feed.as_ref().map(|(_, run)| *run);
+        }
         joins
     }
 }
@@ -112,7 +114,7 @@ impl Office {
             let was_in_sync = follower.is_in_sync;
             follower.is_in_sync = quorum.in_sync.contains(&follower.node);
             if follower.is_in_sync && !was_in_sync {
-                (follower.is_joining, follower.goal) = (false, (end, now));
+                (follower.joining, follower.goal) = (None, (end, now));
             }
         }
         self.can_commit = quorum.can_commit;
@@ -289,8 +291,8 @@ impl Term {
             if run.is_some_and(|run| is_welcome(follower.node, run)) {
                 follower.try_join(high.max(office.began));
             }
-            if follower.is_joining {
-                review.joining.push((follower.node, run.unwrap_or_default()));
+            if let Some(run) = follower.joining {
+                review.joining.push((follower.node, run));
             } else if follower.is_in_sync && max_lag < now.since(follower.goal.1) {
                 review.lagging.push(follower.node);
             }
@@ -303,7 +305,7 @@ impl Term {
         let Ok(mut state) = self.lock() else { return };
         for &(node, _) in &review.joining {
             if let Some(follower) = state.office.as_mut().and_then(|office| office.follower(node)) {
-                follower.is_joining = false;
+                follower.joining = None;
             }
         }
         self.raise_high_watermark(&mut state, self.shared.time.now());

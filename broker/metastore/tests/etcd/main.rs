@@ -10,7 +10,7 @@ use serde_json::json;
 use suite::{Site, Watch, applied, delete, new, put};
 use tierlog_access::Secret;
 use tierlog_metastore::etcd::Options;
-use tierlog_metastore::{Etcd, MetadataStore, Revision};
+use tierlog_metastore::{Etcd, MetadataStore, Revision, StoreError};
 use tierlog_tests::broker::Signal;
 use tierlog_tests::etcd::Cluster;
 use tierlog_tests::security::Authority;
@@ -47,13 +47,26 @@ async fn two_clusters_share_one_etcd_and_see_nothing_of_each_other() {
     let etcd = Cluster::start();
     let under =
         |prefix: &str| Etcd::new(Options { prefix: prefix.into(), ..etcd.options(&[0]) }).unwrap();
-    let (one, other) = (under("a/"), under("a0/"));
+    let (one, other) = (under("a/"), under("a/inner/"));
     let mut watch = Watch::of(&one).await;
     let own = applied(&one, vec![new("key")]).await;
     applied(&other, vec![new("key"), new("more")]).await;
     assert_eq!(one.commit(vec![new("key")].into()).await.unwrap().revision, own);
     applied(&one, vec![new("last")]).await;
     assert_eq!([watch.next().await, watch.next().await, watch.next().await], ["", "+key", "+last"]);
+}
+
+#[tokio::test]
+async fn a_store_that_etcd_has_forgotten_writes_nothing_more() {
+    let mut etcd = Cluster::start();
+    let store = Etcd::new(etcd.options(&[0])).unwrap();
+    applied(&store, vec![new("a")]).await;
+    etcd.erase();
+    // The first call may find only that its connection has closed.
+    store.compact(Revision(1)).await.ok();
+    assert!(matches!(store.commit(vec![new("b")].into()).await, Err(StoreError::WentBack)));
+    assert!(matches!(store.revision().await, Err(StoreError::WentBack)));
+    assert_eq!(Watch::of(&etcd.open()).await.next().await, "");
 }
 
 #[tokio::test]

@@ -113,7 +113,7 @@ pub async fn a_writer_whose_fence_has_changed_is_refused(site: impl Site) {
 pub async fn a_watch_reaches_the_latest_revision_and_outlasts_a_compaction(site: impl Site) {
     let store = site.open();
     let mut watch = Watch::of(&store).await;
-    assert_eq!(watch.update().await.revision, store.revision().await.unwrap());
+    assert!(store.revision().await.unwrap() <= watch.update().await.revision);
     let first = applied(&store, vec![new("a")]).await;
     assert_eq!((store.revision().await.unwrap(), watch.update().await.revision), (first, first));
     // Two controllers may both do it.

@@ -10,7 +10,7 @@ rows! { CLUSTER:
     /// The members of etcd. When set, the broker is a member of a cluster.
     ETCD_ENDPOINTS "etcd.endpoints": Text = Text::list("a list of http:// or https:// URLs");
     /// What this cluster's keys in etcd begin with.
-    ETCD_PREFIX "etcd.prefix": Text = Text::string("a name that ends in /").or("/tierlog/");
+    ETCD_PREFIX "etcd.prefix": Text = Text::string("a name that ends in /, without @").or("/tierlog/");
     /// The user to log in to etcd as.
     ETCD_USER "etcd.user": Text = Text::string("a name");
     /// A file that holds that user's password.

@@ -164,3 +164,21 @@ fn a_leader_that_lacks_what_the_bucket_has_goes_on_from_there() {
     assert_eq!(trio.values(2).len(), uploaded + 1);
     assert_eq!(trio.log(0).status().unwrap().end, log.status().unwrap().end);
 }
+
+#[test]
+fn a_follower_that_restarts_while_it_joins_is_not_taken_for_the_one_that_caught_up() {
+    let mut trio = Trio::new(CONFIG);
+    trio.in_sync.remove(&2);
+    trio.inform(0);
+    trio.write(0, "a=1");
+    trio.catch_up(2);
+    let (term, node) = (trio.log(0).term(), NodeId(2));
+    assert_eq!(term.review(Duration::MAX, |_, _| true).joining, [(node, 0)]);
+
+    trio.wipe(2);
+    trio.inform(2);
+    let bell = || Bell::new(&Arc::default(), 0);
+    let (_intake, position) = trio.log(2).follow(trio.epoch(), bell()).unwrap();
+    let _feed = term.feed(node, 1, position, bell()).unwrap();
+    assert_eq!(term.review(Duration::MAX, |_, _| true).joining, [(node, 0)]);
+}
