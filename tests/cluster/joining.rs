@@ -19,6 +19,7 @@ fn a_broker_that_does_not_belong_is_told_why() {
         (2, &[("bucket.url", &empty)], &[], "lacks this cluster's marker"),
         (2, &[("meter.period.ms", "1m")], &[], "was fixed at 1000"),
         (2, &[("etcd.prefix", "no-slash")], &[], "must end in /"),
+        (2, &[("cluster.tls.enable", "true")], &[], "must be false, as on broker 1"),
         (2, &[], &["--restore"], "starts without --restore"),
         (2, &[], &["--adopt"], "needs a lone broker's data directory"),
         (2, &[("etcd.prefix", "/other/")], &[], "start with --restore"),

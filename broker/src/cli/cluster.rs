@@ -183,10 +183,13 @@ fn follow(
             cluster.brokers.iter().find(|it| Some(it.node) == drained).map_or(0, |it| it.replicas);
         let left = cluster.moving_partitions.max(held);
         if left == 0 {
+            told.inspect(|_| output::note("Every move has finished."));
             break;
         } else if told.is_none_or(|at: Instant| at.elapsed() > 20 * POLL_INTERVAL) {
-            let hindrance =
-                cluster.warnings.iter().find(|it| it.area == "brokers").map(|it| &*it.message);
+            let hindrance = match cluster.offline_partitions {
+                0 => cluster.warnings.iter().find(|it| it.area == "brokers").map(|it| &*it.message),
+                _ => Some("One without a leader needs its broker back, or an unclean election."),
+            };
             output::note(
                 format!("{left} partition(s) still to move. {}", hindrance.unwrap_or_default())
                     .trim_end(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use tierlog_metastore::{Lease, StoreError, Transaction};
 use tierlog_protocol::{Moment, NodeId};
@@ -70,6 +70,11 @@ impl Membership {
     /// Ends all that an earlier run of this broker was, and registers this one, which is not yet up.
     pub async fn register(&self, now: Moment) -> Result<()> {
         let (node, mut images) = (self.own.node, self.metadata.subscribe());
+        let image = self.metadata.image();
+        let differs = |it: &&Member| it.node != node && it.has_tls != self.own.has_tls;
+        if let Some(other) = image.members().filter(differs).find(|it| image.is_up(it.node)) {
+            bail!("cluster.tls.enable must be {}, as on broker {}", other.has_tls, other.node.0);
+        }
         let is_own =
             |image: &Image| image.member(node).is_some_and(|it| it.directory == self.own.directory);
         // The directory is locked and the port bound, so a run that had both is dead. A copy has not.

@@ -25,6 +25,8 @@ pub struct Member {
     pub listeners: Vec<(String, Address)>,
     /// Where other brokers do. A lone broker has none.
     pub peer: Option<Address>,
+    /// Whether it speaks TLS there.
+    pub has_tls: bool,
     pub is_draining: bool,
 }
 

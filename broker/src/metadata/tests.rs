@@ -19,6 +19,7 @@ impl Image {
     pub fn joined(&self, id: i32, rack: &str) -> Self {
         let (node, rack) = (NodeId(id), Some(rack.to_string()).filter(|rack| !rack.is_empty()));
         let member = Member {
+            has_tls: false,
             node,
             directory: Default::default(),
             rack,

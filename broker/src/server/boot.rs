@@ -51,7 +51,8 @@ pub async fn boot(
         (Arc::new(settings), dir.identity.node, dir.identity.is_restoring());
     let (access, payer) = (Access::open(&settings).await?, Meter::detached(clock.clone()));
     let (rack, directory) = (settings.rack.clone(), dir.identity.directory);
-    let own = Member { node, directory, rack, listeners, peer, is_draining: false };
+    let has_tls = settings.cluster.as_ref().is_some_and(|it| it.has_tls);
+    let own = Member { node, directory, rack, listeners, peer, has_tls, is_draining: false };
     let metadata = founding::open_store(&settings, dir, origin).await?;
     let (bucket, home) = find_cluster(&settings, dir, &metadata, &own, (transfers, &payer)).await?;
     let cluster = founding::recognise(&settings, dir, &metadata.image())?;
