@@ -176,8 +176,11 @@ fn follow(
         ([], Format::Table) => output::line("No replica needs to move.")?,
         (_, format) => output::list(format, MOVES, moves)?,
     }
+    if patience.dry_run || patience.no_wait {
+        return Ok(());
+    }
     let mut told = None;
-    while !patience.dry_run && !patience.no_wait {
+    loop {
         let cluster = look(client)?;
         let held =
             cluster.brokers.iter().find(|it| Some(it.node) == drained).map_or(0, |it| it.replicas);

@@ -55,10 +55,12 @@ impl<'de> Deserialize<'de> for Blob {
 
 type Asked = (Vec<u8>, oneshot::Sender<Bytes>);
 type Line = mpsc::UnboundedSender<Asked>;
+/// Locked while it is being connected.
+type Socket = tokio::sync::Mutex<Option<(u64, Line)>>;
 
 /// The connections on which this broker asks, each with the run of the broker that it leads to.
 #[derive(Debug, Default)]
-pub struct Lines(Mutex<HashMap<NodeId, Arc<tokio::sync::Mutex<Option<(u64, Line)>>>>>);
+pub struct Lines(Mutex<HashMap<NodeId, Arc<Socket>>>);
 
 impl Broker {
     /// `node` may be this broker. After an error, the question may or may not have been acted on.

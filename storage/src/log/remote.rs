@@ -193,7 +193,7 @@ impl State {
         } else {
             // A follower leaves compacting to its leader, and gives up what that has rewritten.
             let sealed_end = tiered_end.min(self.active.summary.start);
-            let last = unlisted().map(|it| it.end).filter(|end| *end <= sealed_end).last();
+            let last = unlisted().map(|it| it.end).rfind(|end| *end <= sealed_end);
             self.condemned = self.condemned.max(last.unwrap_or_default());
         }
         (self.news, self.saved, self.tiered_end) = (news, saved, tiered_end);

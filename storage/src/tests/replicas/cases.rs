@@ -1,11 +1,15 @@
 //! One test for each way in which replicas are known to go wrong.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use tierlog_protocol::NodeId;
 use tierlog_protocol::batch::{BatchBuilder, ProducerId, Sequence};
 
 use super::super::keyed::{COMPACTED, with_records};
 use super::super::rig::{CONFIG, START, TIERED, offset};
 use super::Trio;
-use crate::{AppendError, Fault};
+use crate::{AppendError, Bell, Fault};
 
 #[test]
 fn a_record_is_committed_only_when_every_in_sync_replica_holds_it_durably() {
