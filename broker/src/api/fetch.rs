@@ -175,8 +175,8 @@ fn open(
     let seeks_near = !rack.is_empty()
         && call.broker.settings.cluster.as_ref().is_some_and(|it| it.is_rack_aware);
     let (log, term) = (hosted.held(wanted.partition)?, hosted.led(wanted.partition));
-    let is_in_sync = hosted.partition_of(log).in_sync.contains(&call.broker.node);
-    if term.is_err() && !(seeks_near && is_in_sync && !log.leads()) {
+    let is_in_sync = || hosted.partition_of(log).in_sync.contains(&call.broker.node);
+    if term.is_err() && !(seeks_near && is_in_sync() && !log.leads()) {
         return Err(ErrorCode::NotLeaderOrFollower.into());
     }
     let offset = offset.ok_or(ErrorCode::OffsetOutOfRange)?;

@@ -147,18 +147,29 @@ impl Review<'_> {
         ));
     }
 
-    fn note(&mut self, kind: &'static str, topic: &Topic, mut details: Value) {
+    fn note(&mut self, kind: &'static str, topic: &Topic, details: Value) {
         let is_new = self.before.topic(&topic.name).is_none();
         let owner = || self.before.terms.owner(topic.id, &topic.name, self.calendar.open());
-        details["account"] = json!(named_owner(topic).filter(|_| is_new).unwrap_or_else(owner));
-        details["topic"] = json!(topic.name);
-        details["topic_id"] = json!(topic.id.to_string());
-        self.changed.events.push((kind, topic.name.to_string(), details));
+        let owner = named_owner(topic).filter(|_| is_new).unwrap_or_else(owner);
+        self.changed.events.push(about_topic(kind, topic, Some(owner), details));
     }
 
     fn retention(&self, overrides: &Overrides) -> Retention {
         self.settings.topic(overrides).into()
     }
+}
+
+/// An event with the fields that every one about a topic has.
+pub fn about_topic<'a>(
+    kind: &'a str,
+    topic: &Topic,
+    owner: Option<Account>,
+    mut details: Value,
+) -> (&'a str, String, Value) {
+    details["account"] = json!(owner);
+    details["topic"] = json!(topic.name);
+    details["topic_id"] = json!(topic.id.to_string());
+    (kind, topic.name.to_string(), details)
 }
 
 fn named_owner(topic: &Topic) -> Option<Account> {

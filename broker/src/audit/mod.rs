@@ -26,7 +26,7 @@ use crate::metadata::{Document, Image, Write};
 use crate::own_records::{Appender, Envelope};
 use crate::peers::Question;
 use crate::refusal::Refusal;
-pub use changes::consequences;
+pub use changes::{about_topic, consequences};
 use refusals::Refusals;
 pub use search::{Find, Search, search};
 

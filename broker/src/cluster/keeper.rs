@@ -70,8 +70,7 @@ struct Round<'a> {
 impl Round<'_> {
     fn review(&mut self, hosted: &Hosted, max_lag: Duration) -> Vec<Write> {
         let image = self.image;
-        let is_welcome =
-            |node, run| image.presence(node).is_some_and(|it| it.run == run && !it.is_stopping);
+        let is_welcome = |node, run| image.is_serving_in(node, run);
         let mut changed = HashMap::new();
         for term in hosted.terms().filter(|term| hosted.partition_of(term).replicas.len() > 1) {
             let (old, review) = (hosted.partition_of(term), term.review(max_lag, is_welcome));
@@ -215,22 +214,14 @@ async fn edit(
                 edit(partition)
             }
         });
-        let (now, mut details) = (broker.storage.time().now(), details.clone());
-        (details["topic"], details["topic_id"]) = (json!(topic.name), json!(id.topic.to_string()));
-        details["partition"] = json!(id.index);
-        details["account"] =
-            json!((!internal::is_internal(&topic.name)).then(|| image.terms.owner(
-                id.topic,
-                &topic.name,
-                now
-            )));
         if !writes.is_empty() {
-            writes.extend(audit::notice(
-                image,
-                now,
-                None,
-                vec![(kind, topic.name.to_string(), details)],
-            ));
+            let (now, name) = (broker.storage.time().now(), &topic.name);
+            let owner =
+                (!internal::is_internal(name)).then(|| image.terms.owner(topic.id, name, now));
+            let mut details = details.clone();
+            details["partition"] = json!(id.index);
+            let event = audit::about_topic(kind, topic, owner, details);
+            writes.extend(audit::notice(image, now, None, vec![event]));
         }
         Ok((writes, ()))
     };

@@ -76,6 +76,11 @@ impl Image {
         self.presence(node).is_some_and(|it| !it.is_stopping)
     }
 
+    /// The same, and whether it has not started again since `run`.
+    pub fn is_serving_in(&self, node: NodeId, run: u64) -> bool {
+        self.presence(node) == Some(Presence { run, is_stopping: false })
+    }
+
     /// The brokers that are up, in order of id.
     pub fn present(&self) -> impl Iterator<Item = NodeId> {
         self.present.keys().copied()

@@ -78,8 +78,7 @@ impl Session<'_> {
     }
 
     fn may_join(&self) -> bool {
-        let presence = self.broker.metadata.image().presence(self.follower);
-        presence.is_some_and(|it| it.run == self.run && !it.is_stopping)
+        self.broker.metadata.image().is_serving_in(self.follower, self.run)
     }
 
     fn confirm(&self, feed: &Feed, progress: Progress, may_join: bool) {
