@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tierlog_billing::terms::Calendar;
 use tierlog_coordinator::groups::Groups;
+use tierlog_coordinator::queues::ShareStates;
 use tierlog_coordinator::transactions::Transactions;
 use tierlog_protocol::{ErrorCode, Moment, NodeId, TopicId};
 use tierlog_settings::Settings;
@@ -26,6 +27,7 @@ use crate::metadata::{Cluster, Decision, Image, Metadata, NewTopic, ProducerIds,
 use crate::metrics::Metrics;
 use crate::partitions::Partitions;
 use crate::peers::{Keys, Lines};
+use crate::queues::Queues;
 use crate::refusal::Refusal;
 use crate::tiering::Publisher;
 
@@ -48,6 +50,8 @@ pub struct Broker {
     pub fetch_sessions: FetchSessions,
     pub groups: Coordinator<Groups>,
     pub transactions: Coordinator<Transactions>,
+    pub shares: Coordinator<ShareStates>,
+    pub queues: Queues,
     pub publisher: Publisher,
     pub meters: Arc<Meters>,
     pub ledger: Ledger,

@@ -9,6 +9,7 @@ use crate::refusal::Refusal;
 
 pub const CONSUMER_OFFSETS: &str = "__consumer_offsets";
 pub const TRANSACTION_STATE: &str = "__transaction_state";
+pub const SHARE_GROUP_STATE: &str = "__share_group_state";
 pub const USAGE: &str = "__usage";
 pub const METER_STATE: &str = "__meter_state";
 pub const INVOICES: &str = "__invoices";
@@ -18,8 +19,10 @@ pub const AUDIT: &str = "__audit";
 pub const BESIDE_USAGE: [&str; 3] = [METER_STATE, INVOICES, AUDIT];
 /// Once there are brokers enough.
 pub const REPLICAS: usize = 3;
-/// Names that no client may take, since Kafka or Tierlog gives them a meaning.
-const RESERVED: [&str; 2] = ["__cluster_metadata", "__share_group_state"];
+/// These are compacted.
+const OF_COORDINATORS: [&str; 3] = [CONSUMER_OFFSETS, TRANSACTION_STATE, SHARE_GROUP_STATE];
+/// No client may take this name, since Kafka gives it a meaning.
+const RESERVED: &str = "__cluster_metadata";
 
 const BILLING_SEGMENT_BYTES: u32 = 16 << 20;
 /// Two months of the books stay on disk, so that everyday reports do not need the bucket.
@@ -30,7 +33,7 @@ const BOOKS_TIER_LAG_MS: i64 = 1000;
 const AUDIT_TIER_LAG_MS: i64 = 60_000;
 
 pub fn is_internal(topic: &str) -> bool {
-    [CONSUMER_OFFSETS, TRANSACTION_STATE, USAGE, METER_STATE, INVOICES, AUDIT].contains(&topic)
+    OF_COORDINATORS.contains(&topic) || topic == USAGE || BESIDE_USAGE.contains(&topic)
 }
 
 pub fn standing(topic: &str) -> Standing {
@@ -42,7 +45,7 @@ pub fn standing(topic: &str) -> Standing {
 }
 
 pub fn require_users_own(topic: &str) -> Result<(), Refusal> {
-    if is_internal(topic) || RESERVED.contains(&topic) {
+    if is_internal(topic) || topic == RESERVED {
         let message = format!("The topic {topic} is internal, and only the broker can change it.");
         return Err(Refusal::new(ErrorCode::InvalidTopicException, message));
     }
@@ -50,7 +53,8 @@ pub fn require_users_own(topic: &str) -> Result<(), Refusal> {
 }
 
 /// They begin on the broker that founds the cluster.
-pub fn topics(settings: &Settings) -> [NewTopic; 6] {
+pub fn topics(settings: &Settings) -> [NewTopic; 7] {
+    let shares = &settings.share_groups;
     let founder = Nodes::from_slice(&[NodeId(settings.node_id)]);
     let place = |new: NewTopic| NewTopic {
         replicas: Replicas::Given(vec![founder.clone(); new.partitions as usize]),
@@ -64,6 +68,7 @@ pub fn topics(settings: &Settings) -> [NewTopic; 6] {
             settings.transaction_segment_bytes,
             -1,
         ),
+        topic(SHARE_GROUP_STATE, shares.partitions, shares.segment_bytes, -1),
         topic(METER_STATE, 1, BILLING_SEGMENT_BYTES, -1),
         book(USAGE, BOOKS_TIER_LAG_MS),
         book(INVOICES, BOOKS_TIER_LAG_MS),
@@ -85,12 +90,7 @@ fn topic(name: &str, partitions: u32, segment_bytes: u32, local_retention_ms: i6
         // The books are kept whole, and the meters trim their own checkpoints.
         (
             "cleanup.policy",
-            if [CONSUMER_OFFSETS, TRANSACTION_STATE].contains(&name) {
-                "compact"
-            } else {
-                "delete"
-            }
-            .into(),
+            if OF_COORDINATORS.contains(&name) { "compact" } else { "delete" }.into(),
         ),
         ("segment.bytes", segment_bytes.to_string()),
         ("retention.ms", "-1".into()),

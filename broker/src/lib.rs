@@ -31,6 +31,7 @@ mod own_records;
 mod partitions;
 mod peers;
 mod progress;
+mod queues;
 mod reaper;
 mod records;
 mod refusal;

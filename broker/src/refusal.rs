@@ -21,6 +21,16 @@ impl Refusal {
         message.truncate(message.floor_char_boundary(Self::MAX_MESSAGE_BYTES));
         Self { code, message: Some(message) }
     }
+
+    /// For a client that asked one coordinator, which in turn could not reach another.
+    pub fn about_coordinator(self) -> Self {
+        match self.code {
+            ErrorCode::BrokerNotAvailable | ErrorCode::NotCoordinator => {
+                Self { code: ErrorCode::CoordinatorNotAvailable, ..self }
+            }
+            _ => self,
+        }
+    }
 }
 
 impl From<ErrorCode> for Refusal {
@@ -32,6 +42,12 @@ impl From<ErrorCode> for Refusal {
 impl From<Rejection> for Refusal {
     fn from(Rejection { code, reason }: Rejection) -> Self {
         Self::new(code, reason)
+    }
+}
+
+impl From<tierlog_coordinator::Rejection> for Refusal {
+    fn from(rejection: tierlog_coordinator::Rejection) -> Self {
+        rejection.reason.map_or(rejection.code.into(), |it| Self::new(rejection.code, it))
     }
 }
 

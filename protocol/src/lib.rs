@@ -14,6 +14,7 @@ pub mod guard;
 mod ids;
 mod moment;
 pub mod outbox;
+pub mod share;
 mod varint;
 
 pub use ids::{ClusterId, Generation, LeaderEpoch, NodeId, Offset, PartitionId, TopicId};

@@ -73,10 +73,10 @@ pub struct Row {
     /// A maximum, and so the one quantity that does not add up.
     pub oldest_read_ms: u64,
     pub requests: Requests,
+    pub queue_requests: u64,
     pub node_ms: u64,
 
     pub capacity_unit_ms: u64,
-    pub queue_requests: u64,
 
     /// These four are levels at the period's end, from which a restore carries on.
     pub retained_bytes: u64,
@@ -145,7 +145,7 @@ impl Row {
         let Usage { retained_byte_ms, bytes_in, fresh_byte_ms, partition_ms, .. } = usage;
         let Usage { local_byte_ms, remote_byte_ms, bytes_out, cold_bytes_out, requests, .. } =
             usage;
-        let Usage { aged_bytes_out: aged, oldest_read_ms, .. } = usage;
+        let Usage { aged_bytes_out: aged, oldest_read_ms, queue_requests, .. } = usage;
         let Levels { compacted, retained, appended, local, remote, .. } = levels;
         let is_broker = self.topic.is_none();
         let retained = (!is_broker && (partition_ms > 0 || bytes_in > 0)).then(|| Self {
@@ -158,7 +158,7 @@ impl Row {
             appended_bytes: appended,
             ..self.clone()
         });
-        let has_stored = (local_byte_ms, remote_byte_ms, bytes_out, requests) != Default::default();
+        let has_stored = (local_byte_ms, remote_byte_ms, bytes_out, requests, queue_requests) != Default::default();
         let stored = (is_broker || has_stored).then_some(Self {
             kind: if is_broker { Kind::Broker } else { Kind::Replica },
             local_byte_ms,
@@ -168,6 +168,7 @@ impl Row {
             aged_bytes_out: (aged != AgedBytes::default()).then(|| aged.into()),
             oldest_read_ms,
             requests,
+            queue_requests,
             node_ms: if is_broker && self.node != CLUSTER.0 { partition_ms } else { 0 },
             local_bytes: local,
             remote_bytes: remote,
@@ -258,8 +259,9 @@ impl Serialize for Row {
                 if self.oldest_read_ms > 0 {
                     put!(oldest_read_ms);
                 }
+    if self.queue_requests > 0 { put!(queue_requests); }
             }
-            Kind::Account => put!(capacity_unit_ms, queue_requests),
+            Kind::Account => put!(capacity_unit_ms),
         }
         map.end()
     }

@@ -6,11 +6,12 @@ use std::time::Duration;
 use crate::access::Access;
 use crate::address::Address;
 use crate::cluster::Cluster;
-use crate::consumer_groups::ConsumerGroups;
 use crate::error::{Excerpt, SettingsError};
 use crate::given::{Given, Values};
+use crate::groups::ConsumerGroups;
 use crate::listeners::{self, Listener};
 use crate::number::{HOUR, MIB};
+use crate::queues::ShareGroups;
 use crate::shape::items;
 use crate::sources::{Entry, Sources};
 use crate::{strays, table};
@@ -64,6 +65,7 @@ pub struct Settings {
     pub lag_window: Duration,
     pub metrics_max_names: usize,
     pub consumer_groups: ConsumerGroups,
+    pub share_groups: ShareGroups,
 
     pub transaction_partitions: u32,
     pub transaction_segment_bytes: u32,
@@ -146,6 +148,7 @@ impl Settings {
             metrics_max_names: values.number(METRICS_MAX_NAMES) as usize,
             max_groups: values.number(MAX_GROUPS) as usize,
             consumer_groups: ConsumerGroups::read(values)?,
+            share_groups: ShareGroups::read(values)?,
 
             transaction_partitions: values.number(TRANSACTION_PARTITIONS) as u32,
             transaction_segment_bytes: values.number(TRANSACTION_SEGMENT_BYTES) as u32,

@@ -70,7 +70,7 @@ impl Settings {
     /// Every group setting, defaults included.
     pub fn describe_group(&self, overrides: &Overrides) -> Vec<Described> {
         let values = self.given.for_topic(overrides);
-        table::GROUP.iter().map(|setting| describe(values, setting, setting.name)).collect()
+        table::of_groups().map(|setting| describe(values, setting, setting.name)).collect()
     }
 }
 

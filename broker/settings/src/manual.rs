@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use crate::number::Unit;
-use crate::table::{ACCESS, BROKER, CLUSTER, GROUP, LISTENER, Setting, TOPIC};
+use crate::table::{ACCESS, BROKER, CLUSTER, GROUP, LISTENER, QUEUES, SHARE_GROUP, Setting, TOPIC};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
 const MARKER: &str = "<!-- The rest of this page is generated. -->\n";
@@ -16,7 +16,9 @@ fn the_manual_is_current() {
     let access = section("Cluster settings", CLUSTER) + "\n" + &section("Access settings", ACCESS);
     let listener = section("Listener settings", LISTENER);
     let topic = section("Topic settings", TOPIC);
-    let group = section("Group settings", GROUP);
+    let group = section("Group settings", GROUP)
+        + &section("Share group settings", SHARE_GROUP)
+        + &section("Broker settings for share groups", QUEUES);
     let current = format!("{prose}{MARKER}{broker}{access}{listener}{topic}{group}");
 
     if env::var_os("UPDATE_DOCS").is_some() {

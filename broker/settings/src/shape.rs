@@ -141,19 +141,25 @@ pub struct Text {
     default: Option<&'static str>,
     form: &'static str,
     max_chars: usize,
+    may_be_empty: bool,
 }
 
 impl Text {
     pub const fn string(form: &'static str) -> Self {
-        Self { kind: Kind::String, default: None, form, max_chars: usize::MAX }
+        Self { kind: Kind::String, default: None, form, max_chars: usize::MAX, may_be_empty: true }
     }
 
     pub const fn list(form: &'static str) -> Self {
-        Self { kind: Kind::List, default: None, form, max_chars: usize::MAX }
+        Self { kind: Kind::List, default: None, form, max_chars: usize::MAX, may_be_empty: true }
     }
 
     pub const fn or(self, default: &'static str) -> Self {
-        Self { default: Some(default), ..self }
+        Self { default: Some(default), may_be_empty: false, ..self }
+    }
+
+    /// Lets an empty value stand in place of the default.
+    pub const fn or_nothing(self) -> Self {
+        Self { may_be_empty: true, ..self }
     }
 
     pub const fn at_most(self, max_chars: usize) -> Self {
@@ -170,13 +176,13 @@ impl Shape for Text {
         self.default.map(str::to_owned)
     }
 
-    /// Only a setting without a default may be empty, which unsets it.
+    /// An empty value unsets a setting that has no default.
     fn canonical(&self, _key: &str, text: &str) -> Option<String> {
         let text = match self.kind {
             Kind::List => items(text).collect::<Vec<_>>().join(","),
             _ => text.to_owned(),
         };
-        let missing = text.is_empty() && self.default.is_some();
+        let missing = text.is_empty() && !self.may_be_empty;
         let fits = text.chars().count() <= self.max_chars;
         (!missing && fits && !text.contains(char::is_control)).then_some(text)
     }

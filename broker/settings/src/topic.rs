@@ -37,6 +37,7 @@ pub struct TopicSettings {
     pub storage_class: String,
     pub write_caching: bool,
     pub account: Option<String>,
+    pub takes_dead_letters: bool,
     pub max_message_bytes: usize,
     /// `None` keeps the producer's.
     pub compression: Option<Codec>,
@@ -80,6 +81,7 @@ impl Settings {
             storage_class: values.text(STORAGE_CLASS),
             write_caching: values.switch(WRITE_CACHING),
             account: values.optional_text(BILLING_ACCOUNT),
+            takes_dead_letters: values.switch(TAKES_DEAD_LETTERS),
             max_message_bytes: values.number(MAX_MESSAGE_BYTES) as usize,
             compression: codec(&values.text(COMPRESSION_TYPE)),
             min_insync_replicas: values.number(MIN_INSYNC_REPLICAS) as u32,

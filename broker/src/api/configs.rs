@@ -4,8 +4,8 @@ use kafka_protocol::protocol::StrBytes;
 use tierlog_coordinator::Text;
 use tierlog_protocol::ErrorCode;
 use tierlog_settings::{
-    Overrides, Source, check_dynamic_setting, check_group_setting, check_storage_class,
-    check_topic_overrides, check_topic_setting,
+    DEAD_LETTER_TOPIC_KEY, Overrides, Source, check_dynamic_setting, check_group_setting,
+    check_storage_class, check_topic_overrides, check_topic_setting,
 };
 
 use super::Call;
@@ -65,6 +65,10 @@ impl<'a> Resource<'a> {
             Self::AllBrokers => controller::alter_settings(image, Scope::AllBrokers, edit),
             Self::Group(id) => controller::alter_group(image, id, |own| {
                 edit(own)?;
+                own.get(DEAD_LETTER_TOPIC_KEY)
+                    .filter(|it| !it.is_empty())
+                    .map_or(Ok(()), |it| controller::check_name(it))
+                    .map_err(|it| Refusal { code: ErrorCode::InvalidConfig, ..it })?;
                 let checked = broker.settings.check_group(own);
                 checked.map_err(|error| Refusal::new(ErrorCode::InvalidConfig, error))
             }),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
-use tierlog_coordinator::groups::{HeartbeatRequest, Partitions, Rejection, Standing};
+use tierlog_coordinator::groups::{HeartbeatRequest, Partitions, Standing};
 use tierlog_protocol::{PartitionId, TopicId};
 
 use super::{Call, guard, wire};
@@ -42,11 +42,9 @@ async fn heartbeat(
         accepts_an_id: call.version == 0,
     };
     let groups = &call.broker.groups;
-    let outcome =
-        groups.ask(heartbeat.group, |it, step| Ok(it.consumer_heartbeat(step, &heartbeat)));
-    outcome.await?.map_err(|Rejection { code, reason }| {
-        reason.map_or(code.into(), |reason| Refusal::new(code, reason))
-    })
+    Ok(groups
+        .ask(heartbeat.group, |it, step| Ok(it.consumer_heartbeat(step, &heartbeat)))
+        .await??)
 }
 
 fn owned(request: &ConsumerGroupHeartbeatRequest) -> Option<Partitions> {

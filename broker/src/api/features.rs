@@ -5,7 +5,8 @@ use kafka_protocol::messages::api_versions_response::{FinalizedFeatureKey, Suppo
 use kafka_protocol::protocol::StrBytes;
 
 /// Each has the one level, which an operator cannot change.
-pub const FEATURES: &[(&str, i16)] = &[("group.version", 1), ("transaction.version", 2)];
+pub const FEATURES: &[(&str, i16)] =
+    &[("group.version", 1), ("share.version", 2), ("transaction.version", 2)];
 
 /// Clients take in the levels when this rises, and ignore them while it is negative.
 const EPOCH: i64 = 1;

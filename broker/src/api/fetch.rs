@@ -25,13 +25,13 @@ use crate::partitions::{Catalog, Hosted};
 use crate::refusal::Refusal;
 
 /// A fetch with nothing else to return waits this long for the bucket, whatever its own wait is.
-const MIN_COLD_WAIT: Duration = Duration::from_millis(500);
+pub(super) const MIN_COLD_WAIT: Duration = Duration::from_millis(500);
 /// How long a fetch may spend on getting past empty batches.
 const MAX_PASSING: Duration = Duration::from_millis(500);
 
 /// Records from the bucket keep the whole download that they came in alive.
-const DOWNLOAD_BYTES: usize = 8 << 20;
-const MEMORY_POLL: Duration = Duration::from_millis(20);
+pub(super) const DOWNLOAD_BYTES: usize = 8 << 20;
+pub(super) const MEMORY_POLL: Duration = Duration::from_millis(20);
 
 /// One partition of the request, and how it stands.
 enum Slot {

@@ -46,7 +46,12 @@ fn find(call: &Call<'_>, key_type: i8, key: &str) -> Result<Whereabouts, Refusal
     let node = match key_type {
         GROUP => broker.groups.find(broker, key)?,
         TRANSACTION => broker.transactions.find(broker, key)?,
-        SHARE => return lacking("Tierlog does not support share groups."),
+        SHARE => match key.rsplitn(3, ':').collect::<Vec<_>>()[..] {
+            [index, _, group] if index.parse::<i32>().is_ok() => {
+                broker.shares.find(broker, group)?
+            }
+            _ => return lacking("A share coordinator's key is GROUP:TOPIC_ID:PARTITION."),
+        },
         _ => return lacking("The key's type is unknown."),
     };
     let found = brokers::find(call, &call.catalog.image, node).filter(|it| it.is_up);

@@ -1,7 +1,7 @@
 //! The other end of a connection.
 
 use std::net::SocketAddr;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use tierlog_access::Principal;
@@ -13,6 +13,8 @@ use crate::memory::{Owner, Purse};
 
 #[derive(Debug)]
 pub struct Peer {
+    /// No other in this run has the same.
+    pub connection: u64,
     pub address: SocketAddr,
     /// The name of the listener that it came to. It is told of the same one on other brokers.
     pub listener: Arc<str>,
@@ -31,7 +33,9 @@ impl Peer {
         (listener, advertised): (Arc<str>, Address),
     ) -> Self {
         let purse_of_address = broker.memory.purse(Owner::Address(address.ip()));
+        static CONNECTIONS: AtomicU64 = AtomicU64::new(0);
         Self {
+            connection: CONNECTIONS.fetch_add(1, Ordering::Relaxed),
             address,
             listener,
             advertised,

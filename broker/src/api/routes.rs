@@ -8,6 +8,7 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{HeaderVersion, Request};
 use tierlog_protocol::guard::decode_request;
 use tierlog_protocol::outbox::Outbox;
+use tierlog_protocol::share;
 
 use super::guard::Verdict;
 use super::throttle::Throttled;
@@ -140,4 +141,11 @@ pub static ROUTES: &[Route] = &[
     route!(ConsumerGroupDescribeRequest, consumer_group_describe, Serial),
     route!(ListConfigResourcesRequest, list_config_resources, Serial),
     route!(DescribeTopicPartitionsRequest, describe_topic_partitions, Serial),
+    route!(ShareGroupHeartbeatRequest, share_group_heartbeat, Serial),
+    route!(ShareGroupDescribeRequest, share_group_describe, Serial),
+    route!(share::ShareFetchRequest, share_fetch, Parked, share_fetch::records),
+    route!(share::ShareAcknowledgeRequest, share_acknowledge, Serial),
+    route!(share::DescribeShareGroupOffsetsRequest, describe_share_group_offsets, Serial),
+    route!(AlterShareGroupOffsetsRequest, alter_share_group_offsets, Serial),
+    route!(DeleteShareGroupOffsetsRequest, delete_share_group_offsets, Serial),
 ];

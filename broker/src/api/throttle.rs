@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use kafka_protocol::messages::{self, ApiKey};
 use tierlog_access::MAX_NAME_BYTES;
 use tierlog_access::quota::{Allowances, Kind, Quota};
-use tierlog_protocol::ErrorCode;
+use tierlog_protocol::{ErrorCode, share};
 use tokio::sync::MutexGuard;
 use tokio::time::sleep;
 
@@ -168,8 +168,8 @@ pub trait Throttled {
 impl Throttled for messages::WriteTxnMarkersResponse {}
 
 macro_rules! throttled {
-    ($($response:ident)+) => {$(
-        impl Throttled for messages::$response {
+    ($module:ident: $($response:ident)+) => {$(
+        impl Throttled for $module::$response {
             fn tell_wait(&mut self, millis: i32) {
                 self.throttle_time_ms = millis;
             }
@@ -177,7 +177,10 @@ macro_rules! throttled {
     )+};
 }
 
+throttled! { share: DescribeShareGroupOffsetsResponse ShareAcknowledgeResponse ShareFetchResponse }
+
 throttled! {
+    messages:
     AddOffsetsToTxnResponse AddPartitionsToTxnResponse AlterClientQuotasResponse
     AlterConfigsResponse AlterPartitionReassignmentsResponse AlterUserScramCredentialsResponse
     ApiVersionsResponse ConsumerGroupDescribeResponse ConsumerGroupHeartbeatResponse
@@ -192,4 +195,6 @@ throttled! {
     ListOffsetsResponse ListPartitionReassignmentsResponse ListTransactionsResponse MetadataResponse
     OffsetCommitResponse OffsetDeleteResponse OffsetFetchResponse OffsetForLeaderEpochResponse
     SyncGroupResponse TxnOffsetCommitResponse UpdateFeaturesResponse
+    AlterShareGroupOffsetsResponse DeleteShareGroupOffsetsResponse ShareGroupDescribeResponse
+    ShareGroupHeartbeatResponse
 }

@@ -22,7 +22,7 @@ use tokio::sync::Mutex;
 
 use crate::broker::Broker;
 use crate::internal::AUDIT;
-use crate::metadata::{Document, Image, Write};
+use crate::metadata::{Document, Image, Topic, Write};
 use crate::own_records::{Appender, Envelope};
 use crate::peers::Question;
 use crate::refusal::Refusal;
@@ -84,6 +84,19 @@ impl Event {
         data["who"] = serde_json::json!(who.cloned().unwrap_or_else(Actor::broker));
         Self { id: uuid::Uuid::new_v4().to_string(), kind: kind.into(), subject, time, data }
     }
+}
+
+/// Something that has just happened in `topic`, under its present owner.
+pub fn happening(
+    broker: &Broker,
+    kind: &str,
+    topic: &Topic,
+    who: Option<&Actor>,
+    details: Value,
+) -> Event {
+    let now = broker.storage.time().now();
+    let owner = broker.metadata.image().terms.owner(topic.id, &topic.name, now);
+    Event::new(now, who, about_topic(kind, topic, Some(owner), details))
 }
 
 /// What commits a change to the terms, with its notice.

@@ -197,7 +197,7 @@ impl Client {
                 bail!("{error}; see `tierlog topic list`, or make it with `tierlog topic create`")
             }
             Ok(ErrorBody { error }) if error.starts_with("there is no group") => {
-                bail!("{error}; see `tierlog group list`")
+                bail!("{error}; see `tierlog group list` and `tierlog queue list`")
             }
             Ok(ErrorBody { error }) => bail!(error),
             Err(_) => bail!("{} answered {status}", self.url),

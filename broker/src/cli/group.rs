@@ -247,7 +247,7 @@ fn seek(client: &Client, mut seek: Seek, consent: Consent) -> Result<()> {
     output::list(client.format, MOVES, &client.submit::<Vec<_>>(path, &seek)?)
 }
 
-fn seconds(millis: u64) -> String {
+pub(super) fn seconds(millis: u64) -> String {
     spell::millis(millis.saturating_add(500) / 1000 * 1000)
 }
 

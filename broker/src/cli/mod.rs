@@ -16,6 +16,7 @@ mod group;
 mod invoice;
 mod output;
 mod plan;
+mod queue;
 mod quota;
 mod records;
 mod serve;
@@ -52,6 +53,8 @@ enum Command {
     Topic(topic::Arguments),
     /// Show consumer groups' lag and losses, and move their offsets
     Group(group::Arguments),
+    /// Show share groups' depth and dead letters, set them up, and redrive
+    Queue(queue::Arguments),
     /// Show the brokers, and what needs attention
     Cluster(cluster::Arguments),
     /// Show, explain, export or verify what topics retained, received and served
@@ -98,6 +101,7 @@ pub fn main() -> ExitCode {
         Command::Demo(arguments) => demo::run(arguments),
         Command::Topic(arguments) => topic::run(arguments),
         Command::Group(arguments) => group::run(arguments),
+        Command::Queue(arguments) => queue::run(arguments),
         Command::Cluster(arguments) => cluster::run(arguments),
         Command::Usage(arguments) => usage::run(arguments),
         Command::Account(arguments) => account::run(arguments),

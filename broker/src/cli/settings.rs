@@ -23,6 +23,12 @@ pub const COLUMNS: &[Column<SettingView>] = &[
 ];
 
 impl Edits {
+    /// With the settings that other flags stand for.
+    pub fn and(mut self, more: impl Iterator<Item = (String, String)>) -> Self {
+        self.set.extend(more);
+        self
+    }
+
     pub fn changes(self) -> Result<Changes, Misuse> {
         changes(self.set, self.unset)
     }

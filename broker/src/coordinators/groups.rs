@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tierlog_coordinator::groups::{Assignor, ConsumerConfig, GroupConfig, Groups};
+use tierlog_coordinator::groups::{Assignor, ConsumerConfig, GroupConfig, Groups, ShareConfig};
 use tierlog_settings::Settings;
 use tierlog_storage::Storage;
 
@@ -18,7 +18,7 @@ pub fn start(
     metadata: &Metadata,
     catalog: &Catalog,
 ) -> Coordinator<Groups> {
-    let consumer = &settings.consumer_groups;
+    let (consumer, share) = (&settings.consumer_groups, &settings.share_groups);
     let shards = catalog.image.topic(CONSUMER_OFFSETS).map_or(1, |topic| topic.partitions.len());
     let config = GroupConfig {
         session_timeouts: settings.group_min_session_timeout..=settings.group_max_session_timeout,
@@ -35,6 +35,11 @@ pub fn start(
             assignors: consumer.assignors.iter().filter_map(|name| Assignor::named(name)).collect(),
             upgrades: consumer.upgrades,
             downgrades: consumer.downgrades,
+        },
+        share: ShareConfig {
+            session_timeout: share.session_timeout,
+            heartbeat_interval: share.heartbeat_interval,
+            max_size: share.max_size,
         },
     };
     let new_machine = Box::new(move || Groups::new(config.clone(), fastrand::u64(..)));

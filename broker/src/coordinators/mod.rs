@@ -7,6 +7,7 @@ pub mod groups;
 pub mod markers;
 mod records;
 mod shard;
+pub mod shares;
 #[cfg(test)]
 mod tests;
 pub mod transactions;
@@ -207,6 +208,7 @@ pub async fn run(broker: Arc<Broker>) {
             .filter_map(|name| seen.image.topic(name))
             .any(|it| catalog.by_id(it.id).is_err());
         broker.groups.follow(&catalog, a_topic_is_gone);
+        broker.shares.follow(&catalog, a_topic_is_gone);
         broker.transactions.take_office(&catalog);
         marker_writers.follow(&broker);
         seen = catalog;
@@ -227,7 +229,14 @@ impl Topics for Image {
     }
 
     fn pace_of(&self, group: &str) -> Pace {
-        let own = GroupSettings::read(&self.settings(Scope::Group(group)));
-        Pace { session_timeout: own.session_timeout, heartbeat_interval: own.heartbeat_interval }
+        pace(GroupSettings::of_consumers(&self.settings(Scope::Group(group))))
     }
+
+    fn share_pace_of(&self, group: &str) -> Pace {
+        pace(GroupSettings::of_share(&self.settings(Scope::Group(group))))
+    }
+}
+
+fn pace(GroupSettings { session_timeout, heartbeat_interval }: GroupSettings) -> Pace {
+    Pace { session_timeout, heartbeat_interval }
 }

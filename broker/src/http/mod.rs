@@ -12,6 +12,7 @@ mod invoices;
 mod observed;
 mod openapi;
 mod origin;
+mod queues;
 mod records;
 mod relay;
 mod routes;
@@ -51,6 +52,7 @@ pub use groups::{
 use guard::Caller;
 pub use invoices::{BillParameters, CloseParameters, MarginParameters};
 pub use observed::ObservedParameters;
+pub use queues::{QueueView, RedriveRequest};
 pub use records::{
     MAX_BODY_BYTES as MAX_RECORDS_BYTES, MAX_RECORDS, Produce, Produced, ReadParameters,
 };
@@ -144,6 +146,7 @@ impl From<Refusal> for Failure {
             | TopicAlreadyExists
             | TopicDeletionDisabled
             | NonEmptyGroup
+            | ConcurrentTransactions
             | InconsistentTopicId => StatusCode::CONFLICT,
             MessageTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             ThrottlingQuotaExceeded => StatusCode::TOO_MANY_REQUESTS,

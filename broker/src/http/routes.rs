@@ -13,7 +13,7 @@ use super::guard::{self, Need};
 use super::openapi::{Operation, Signature};
 use super::{
     Failure, Source, access, audit, clock, cluster, console, groups, invoices, observed, openapi,
-    records, terms, tier, topics, usage, what_if,
+    queues, records, terms, tier, topics, usage, what_if,
 };
 
 const GET: (&str, MethodFilter) = ("GET", MethodFilter::GET);
@@ -70,6 +70,9 @@ pub(super) fn all() -> Vec<Route> {
         route(POST, "/v1/groups/seek", AsKafka("Read on the group and on its topics"), groups::seek, "Move a group's offsets"),
         route(POST, "/v1/groups/settings", AsKafka("AlterConfigs on the group"), groups::alter, "Change a group's settings"),
         route(DELETE, "/v1/groups", AsKafka("Delete on the group"), groups::delete, "Delete a group"),
+        route(GET, "/v1/queues", Topics, queues::list, "List share groups with their depth and dead letters"),
+        route(GET, "/v1/queues/describe", Topics, queues::describe, "A share group's partitions and workers"),
+        route(POST, "/v1/queues/redrive", AsKafka("Read on the group, its topics and the dead-letter topic; Write on a topic to republish"), queues::redrive, "Give dead letters back to their group"),
         route(GET, "/v1/usage", Account, usage::report, "Add up usage"),
         route(GET, "/v1/usage/status", Account, usage::status, "How far the ledger is complete"),
         route(GET, "/v1/usage/explain", Account, usage::explain, "The arithmetic of a period"),

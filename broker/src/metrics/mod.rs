@@ -39,6 +39,8 @@ pub struct Metrics {
     pub fetched_bytes: IntCounter,
     pub lost_records: IntCounter,
     pub skipped_records: IntCounter,
+    pub queue_deliveries: IntCounter,
+    pub dead_letters: IntCounter,
     faults: IntCounter,
     fault_logged: Mutex<Option<Instant>>,
 }
@@ -101,6 +103,8 @@ impl Metrics {
                 "group_skipped_records_total",
                 "Offsets that overtaken consumers jumped over.",
             )?,
+            queue_deliveries: counter("queue_deliveries_total", "Offsets handed to workers.")?,
+            dead_letters: counter("queue_dead_letters_total", "Dead letters that were written.")?,
             faults: counter(
                 "storage_errors_total",
                 "Appends and reads that failed on the disk or the bucket.",

@@ -10,6 +10,7 @@ use super::sample::Sample;
 use crate::broker::Broker;
 use crate::internal;
 use crate::lag::GroupSummary;
+use crate::queues::QueueFigures;
 
 /// That of a topic's name. A group with a longer id goes without.
 const MAX_LABEL_BYTES: usize = 249;
@@ -42,7 +43,52 @@ const GROUPS: &[Row<GroupSummary>] = &[
     }),
 ];
 
+const QUEUES: &[Row<QueueFigures>] = &[
+    ("queue_depth", "Offsets that wait for a worker.", |it| Some(it.depth as f64)),
+    ("queue_in_flight", "Offsets that are locked for a worker.", |it| Some(it.in_flight as f64)),
+    ("queue_oldest_seconds", "The age of the oldest unfinished record.", |it| {
+        Some(seconds(Some(it.oldest_age_ms)))
+    }),
+    ("queue_dead_letters", "Dead letters not yet redriven.", |it| Some(it.dead_letters as f64)),
+    ("queue_dead_letters_due", "Dead letters not yet written.", |it| {
+        Some(it.dead_letters_due as f64)
+    }),
+    ("queue_dropped_records", "Offsets given up without a dead letter.", |it| {
+        Some(it.dropped as f64)
+    }),
+    ("queue_missed_records", "Offsets removed before they were finished.", |it| {
+        Some(it.missed as f64)
+    }),
+];
+
 impl Sample {
+    /// The share groups with the oldest records are named.
+    pub(super) fn queues(&self, broker: &Broker) -> Result<()> {
+        let summaries = broker.queues.summaries.lock().clone();
+        let mut named =
+            Vec::from_iter(summaries.iter().filter(|it| it.group.len() <= MAX_LABEL_BYTES));
+        named.sort_by_key(|it| Reverse(it.figures.oldest_age_ms));
+        named.truncate(broker.settings.metrics_max_names);
+        self.named("group", QUEUES, named.iter().map(|it| (&*it.group, &it.figures)))?;
+        self.gauges(&[
+            (
+                "unlabelled_queues",
+                "Share groups beyond metrics.max.names.",
+                (summaries.len() - named.len()) as f64,
+            ),
+            (
+                "share_sessions",
+                "Workers that fetch from this broker.",
+                broker.queues.sessions.count() as f64,
+            ),
+            (
+                "share_partitions",
+                "Pairs of a share group and a partition that are open here.",
+                broker.queues.count() as f64,
+            ),
+        ])
+    }
+
     /// The largest topics are named.
     pub(super) fn topics(&self, broker: &Broker) -> Result<()> {
         let catalog = broker.partitions.catalog();

@@ -21,6 +21,7 @@ pub fn take(broker: &Broker) -> Result<Registry> {
     sample.tenants(broker)?;
     sample.groups(broker)?;
     sample.lag(broker)?;
+    sample.queues(broker)?;
     sample.topics(broker)?;
     sample.transactions(broker)?;
     sample.books(broker.outlook.lock().clone())?;
@@ -197,7 +198,7 @@ impl Sample {
         let mut census = groups::Census::default();
         let unloaded = broker.groups.inspect(|groups| groups.count(&mut census)) as f64;
         let states = GroupState::ALL.map(GroupState::name).into_iter().zip(census.groups);
-        self.by_state("groups", "Consumer groups on this broker.", states)?;
+        self.by_state("groups", "Consumer groups and share groups on this broker.", states)?;
         self.gauges(&[
             ("group_members", "Members of all groups.", census.members as f64),
             ("group_offsets", "Committed offsets of all groups.", census.offsets as f64),

@@ -20,6 +20,7 @@ use crate::access::Login;
 use crate::api::{self, Admitted, Call, Flow, Hangup, Peer, Producing, Session};
 use crate::broker::Broker;
 use crate::memory::{Loan, Purpose};
+use crate::queues;
 
 /// Reading pauses while this many produce requests wait for their sync.
 const MAX_PIPELINED: usize = 1024;
@@ -71,6 +72,10 @@ pub async fn serve(
             broker.metrics.hangups.inc();
             tracing::info!(client = %peer.address, "closing the connection: {hangup}");
         }
+    }
+    // A broker that stops is not its workers' failure, and costs their records no attempt.
+    if !gate.stopping.is_cancelled() {
+        queues::hang_up(broker, peer.connection);
     }
     broker.metrics.connections.dec();
 }

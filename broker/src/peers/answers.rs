@@ -13,7 +13,7 @@ use super::questions::Told;
 use super::{Frames, Question, Stream, send};
 use crate::broker::Broker;
 use crate::refusal::Refusal;
-use crate::{api, audit, billing, cluster, coordinators, http, lag, tiering};
+use crate::{api, audit, billing, cluster, coordinators, http, lag, queues, tiering};
 
 type Answerer = for<'a> fn(&'a Broker, Bytes) -> BoxFuture<'a, Vec<u8>>;
 
@@ -30,10 +30,17 @@ static ANSWERS: &[(&str, Answerer)] = &[
     row::<cluster::Totals>(),
     row::<cluster::Reaches>(),
     row::<coordinators::markers::Mark>(),
+    row::<coordinators::shares::AboutShare>(),
+    row::<coordinators::shares::RequireShare>(),
     row::<http::CommittedOffsets>(),
     row::<http::OwnHealth>(),
     row::<lag::Probe>(),
     row::<lag::Stand>(),
+    row::<queues::Forget>(),
+    row::<queues::Gauge>(),
+    row::<queues::Post>(),
+    row::<queues::Revive>(),
+    row::<queues::Survey>(),
     row::<tiering::Flush>(),
     row::<tiering::Statuses>(),
     row::<tiering::Sweep>(),

@@ -17,7 +17,7 @@ use crate::audit::Actor;
 use crate::billing::{Ledger, Meters};
 use crate::broker::{Broker, Intent, Run};
 use crate::cluster::{Membership, Steering, Tenure};
-use crate::coordinators::{groups, transactions};
+use crate::coordinators::{groups, shares, transactions};
 use crate::data_dir::{DataDir, Home, Origin};
 use crate::fetch_sessions::FetchSessions;
 use crate::internal;
@@ -26,6 +26,7 @@ use crate::metadata::{Image, Member, Metadata, ProducerIds, controller};
 use crate::metrics::Metrics;
 use crate::partitions::{Partitions, Specs};
 use crate::peers::{self, Keys};
+use crate::queues::Queues;
 use crate::tiering::Publisher;
 
 /// What a broker is started with, beside its settings and its directory.
@@ -117,11 +118,13 @@ pub async fn boot(
     let groups = groups::start(&settings, storage.clone(), &metadata, &partitions.catalog());
     let transactions =
         transactions::start(&settings, storage.clone(), &metadata, &partitions.catalog());
+    let shares = shares::start(storage.clone(), &metadata, &partitions.catalog());
     let broker = Broker {
         node,
         cluster,
         data_dir: dir.path.clone(),
         fetch_sessions: FetchSessions::new(settings.fetch_session_slots),
+        queues: Queues::new(settings.share_groups.max_sessions),
         memory: Memory::new(settings.request_memory_bytes),
         settings,
         metadata,
@@ -133,6 +136,7 @@ pub async fn boot(
         partitions,
         groups,
         transactions,
+        shares,
         meters,
         ledger,
         metrics: Metrics::new()?,

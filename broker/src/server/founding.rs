@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::access::{read_secret, read_text};
 use crate::data_dir::{DataDir, METADATA_FILE, Origin};
-use crate::internal::{CONSUMER_OFFSETS, TRANSACTION_STATE};
+use crate::internal::{CONSUMER_OFFSETS, SHARE_GROUP_STATE, TRANSACTION_STATE};
 use crate::metadata::{Cluster, Embedded, Image, Metadata};
 
 /// How long one member of etcd has to answer.
@@ -191,6 +191,7 @@ pub fn recognise(settings: &Settings, dir: &mut DataDir, image: &Image) -> Resul
     for (key, name) in [
         ("offsets.topic.num.partitions", CONSUMER_OFFSETS),
         ("transaction.state.log.num.partitions", TRANSACTION_STATE),
+        ("share.coordinator.state.topic.num.partitions", SHARE_GROUP_STATE),
     ] {
         if let Some(topic) = image.topic(name) {
             require_unchanged(settings, key, topic.partitions.len().to_string())?;

@@ -26,6 +26,7 @@ use crate::data_dir::{DataDir, Origin};
 use crate::http::Http;
 use crate::lag::Lag;
 use crate::net::{Gate, Listener, socket};
+use crate::queues::{self, Queues};
 use crate::tiering::Publisher;
 use crate::{cluster, coordinators, peers, reaper, replication};
 pub use boot::{Start, boot};
@@ -100,6 +101,8 @@ impl Server {
         chores.spawn_on(Audit::run(broker.clone()), background.handle());
         chores.spawn_on(Access::run(broker.clone()), background.handle());
         chores.spawn_on(Lag::run(broker.clone()), background.handle());
+        chores.spawn_on(Queues::run(broker.clone()), requests.handle());
+        chores.spawn_on(queues::watch(broker.clone()), background.handle());
         chores.spawn_on(billing::watch(broker.clone()), background.handle());
         if let Some(webhook) = webhook {
             chores.spawn_on(webhook.run(broker.clone()), background.handle());

@@ -37,6 +37,11 @@ impl<'a> Record<'a> {
         rest.is_empty().then_some(Self { offset, timestamp, key, value, headers, after_timestamp })
     }
 
+    /// About what it takes in a batch.
+    pub fn size(&self) -> usize {
+        self.after_timestamp.len()
+    }
+
     pub fn headers(&self) -> impl Iterator<Item = RecordHeader<'a>> + use<'a> {
         let mut rest = self.headers;
         std::iter::from_fn(move || take_header(&mut rest))

@@ -11,7 +11,7 @@ use tierlog_protocol::batch::ProducerId;
 pub struct Aborted {
     pub producer: ProducerId,
     pub first: Offset,
-    pub(crate) marker: Offset,
+    pub marker: Offset,
     /// No transaction that ends later began before this, so a search can stop here.
     pub(crate) stable: Offset,
 }

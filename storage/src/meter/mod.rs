@@ -40,6 +40,8 @@ pub struct Usage {
     /// A maximum, where the others are sums.
     pub oldest_read_ms: u64,
     pub requests: Requests,
+    /// Share groups' fetches and acknowledgements.
+    pub queue_requests: u64,
 }
 
 /// Requests sent to the bucket, retries included.
@@ -134,6 +136,10 @@ impl Meter {
             usage.cold_bytes_out += if cold { bytes } else { 0 };
             usage.note_age(bytes, age);
         });
+    }
+
+    pub fn queued(&self, now: Moment, requests: u64) {
+        self.change(|tally| tally.open_at(now).queue_requests += requests);
     }
 
     pub fn requested(&self, requests: Requests) {

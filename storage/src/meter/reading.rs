@@ -64,6 +64,7 @@ impl Usage {
             aged_bytes_out,
             oldest_read_ms,
             requests,
+            queue_requests: self.queue_requests,
             ..Self::default()
         }
     }
@@ -80,6 +81,7 @@ impl Usage {
         self.aged_bytes_out.iter_mut().zip(other.aged_bytes_out).for_each(|(sum, it)| *sum += it);
         self.oldest_read_ms = self.oldest_read_ms.max(other.oldest_read_ms);
         self.requests += other.requests;
+        self.queue_requests += other.queue_requests;
     }
 }
 

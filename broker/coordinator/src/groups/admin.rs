@@ -3,7 +3,7 @@
 use tierlog_protocol::ErrorCode;
 
 use super::consumer::PROTOCOL_TYPE;
-use super::{Description, Group, GroupId, GroupRecord, Groups, Step};
+use super::{Description, Group, GroupId, GroupRecord, Groups, Share, Step};
 use crate::Text;
 
 /// Where a group stands, in the terms that clients know.
@@ -56,13 +56,14 @@ impl ListFilter {
         };
         Self {
             states: GroupState::ALL.into_iter().filter(|it| allows(states, it.name())).collect(),
-            types: [CLASSIC, CONSUMER].into_iter().filter(|it| allows(types, it)).collect(),
+            types: [CLASSIC, CONSUMER, SHARE].into_iter().filter(|it| allows(types, it)).collect(),
         }
     }
 }
 
 const CLASSIC: &str = "classic";
 const CONSUMER: &str = "consumer";
+pub(super) const SHARE: &str = "share";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Listing {
@@ -95,7 +96,7 @@ impl Group {
 
 impl Groups {
     pub fn list(&self, filter: &ListFilter) -> Vec<Listing> {
-        (self.groups.values().map(Group::listing))
+        (self.groups.values().map(Group::listing).chain(self.shares.values().map(Share::listing)))
             .filter(|it| filter.types.contains(&it.group_type) && filter.states.contains(&it.state))
             .collect()
     }
@@ -108,7 +109,7 @@ impl Groups {
 
     /// Deletes an empty group with its offsets.
     pub fn delete(&self, step: &mut Step, group: &str) -> Result<(), ErrorCode> {
-        let group = self.groups.get(group).ok_or(ErrorCode::GroupIdNotFound)?;
+        let Some(group) = self.groups.get(group) else { return self.delete_share(step, group) };
         if group.state() != GroupState::Empty {
             return Err(ErrorCode::NonEmptyGroup);
         }
@@ -126,6 +127,10 @@ impl Groups {
             census.groups[group.state() as usize] += 1;
             census.members += group.size();
             census.offsets += group.offsets.len();
+        }
+        for share in self.shares.values() {
+            census.groups[share.state() as usize] += 1;
+            census.members += share.size();
         }
     }
 }

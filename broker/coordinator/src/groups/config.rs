@@ -39,6 +39,15 @@ pub struct GroupConfig {
     /// `offsets.retention.check.interval.ms`
     pub retention_check_interval: Duration,
     pub consumer: ConsumerConfig,
+    pub share: ShareConfig,
+}
+
+/// The `group.share.*` settings that govern membership.
+#[derive(Clone, Copy, Debug)]
+pub struct ShareConfig {
+    pub session_timeout: Duration,
+    pub heartbeat_interval: Duration,
+    pub max_size: usize,
 }
 
 /// The `group.consumer.*` settings.

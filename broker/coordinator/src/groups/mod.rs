@@ -2,7 +2,8 @@
 //!
 //! The two halves meet only in [`Group`]. `classic` is the membership protocol of JoinGroup and
 //! SyncGroup, and `consumer` that of ConsumerGroupHeartbeat. `offsets` asks three things of them: who
-//! may commit, which topics are in use, and since when nobody has been there.
+//! may commit, which topics are in use, and since when nobody has been there. A `share` group has no
+//! offsets here, and only takes its id from the same stock.
 
 mod admin;
 mod classic;
@@ -11,6 +12,7 @@ mod consumer;
 mod membership;
 mod offsets;
 mod record;
+mod share;
 mod survey;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -26,15 +28,17 @@ pub use self::classic::{
     Caller, Description, JoinOutcome, JoinRequest, Joined, MemberDescription, Peer, SyncRequest,
     Synced,
 };
-pub use self::config::{ConsumerConfig, GroupConfig};
+pub use self::config::{ConsumerConfig, GroupConfig, ShareConfig};
 pub use self::consumer::{
     Assignor, ConsumerDescription, ConsumerMemberDescription, HeartbeatRequest, Partitions,
-    Rejection, Sight, Standing,
+    Sight, Standing,
 };
 use self::consumer::{Change, Consumer};
 use self::offsets::Offsets;
 pub use self::offsets::{CommitRequest, Committed, OffsetsView, PartitionCommit};
 pub use self::record::GroupRecord;
+use self::share::Share;
+pub use self::share::{ShareDescription, ShareHeartbeat, ShareMember, Worker};
 pub use self::survey::{Reader, Survey};
 use crate::timetable::Timetable;
 use crate::{Machine, Text};
@@ -50,7 +54,9 @@ type Step = crate::Step<GroupRecord>;
 pub struct Groups {
     config: GroupConfig,
     groups: BTreeMap<GroupId, Group>,
-    /// Each group's earliest deadline. [`Self::with_classic`] and its twin keep it current.
+    /// No id is in both.
+    shares: BTreeMap<GroupId, Share>,
+    /// Each group's earliest deadline. [`Self::with_classic`] and its like keep it current.
     timers: Timetable,
     /// The groups for which each open transaction has committed offsets.
     in_transaction: BTreeMap<ProducerId, BTreeSet<GroupId>>,
@@ -73,6 +79,7 @@ impl Groups {
         Self {
             config,
             groups: BTreeMap::new(),
+            shares: BTreeMap::new(),
             timers: Timetable::default(),
             in_transaction: BTreeMap::new(),
             next_sweep: None,
@@ -83,8 +90,13 @@ impl Groups {
 
     /// A group that exists always has room.
     fn require_room_for(&self, id: &str) -> Result<(), ErrorCode> {
-        let has_room = self.groups.len() < self.config.max_groups || self.groups.contains_key(id);
+        let has_room = self.groups.len() + self.shares.len() < self.config.max_groups || self.groups.contains_key(id);
         has_room.then_some(()).ok_or(ErrorCode::PolicyViolation)
+    }
+
+    /// For a request of a classic or consumer group, which is refused with `code`.
+    fn require_no_share(&self, id: &str, code: ErrorCode) -> Result<(), ErrorCode> {
+        if self.is_share(id) { Err(code) } else { Ok(()) }
     }
 
     fn get_or_create(&mut self, id: GroupId) -> &mut Group {
@@ -163,6 +175,7 @@ impl Machine for Groups {
             GroupRecord::Group(id, None) => {
                 self.end_membership(&id, |group| group.classic = Classic::new(id.clone()));
             }
+            GroupRecord::Share(id, change) => self.apply_share(id, change),
             GroupRecord::Consumer(id, Change::Group(None)) => {
                 self.end_membership(&id, |group| group.consumer = None);
             }
@@ -194,6 +207,7 @@ impl Machine for Groups {
             self.with_classic(&id, |classic| classic.resume(step, max_size));
             self.with_consumer(step, &id, |consumer, step| consumer.resume(step));
         }
+        self.resume_shares(step);
     }
 
     fn next_deadline(&self) -> Option<Moment> {
@@ -210,6 +224,7 @@ impl Machine for Groups {
         for id in self.timers.take_due(step.now()) {
             self.with_classic(&id, |classic| classic.expire(step));
             self.with_consumer(step, &id, Consumer::expire);
+            self.expire_share(step, &id);
         }
     }
 

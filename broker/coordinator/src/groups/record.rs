@@ -6,6 +6,7 @@ use super::GroupId;
 use super::classic::Roster;
 use super::consumer::Change;
 use super::offsets::Committed;
+use super::share::ShareChange;
 use crate::wire::{Reader, Writer};
 use crate::{FormatError, Record, Text};
 
@@ -19,6 +20,7 @@ pub enum GroupRecord {
     /// A classic group. Its tombstone leaves the offsets, which a consumer group may inherit.
     Group(GroupId, Option<Roster>),
     Consumer(GroupId, Change),
+    Share(GroupId, ShareChange),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +51,7 @@ impl Record for GroupRecord {
                 out.put_text(group);
             }
             Self::Consumer(group, change) => change.put_key(&mut out, group),
+            Self::Share(group, change) => change.put_key(&mut out, group),
         }
         out
     }
@@ -58,6 +61,7 @@ impl Record for GroupRecord {
             Self::Offset(_, committed) => committed.as_ref().map(Committed::encode),
             Self::Group(_, roster) => roster.as_ref().map(Roster::encode),
             Self::Consumer(_, change) => change.value(),
+            Self::Share(_, change) => change.value(),
         }
     }
 
@@ -69,6 +73,7 @@ impl Record for GroupRecord {
                 value.map(Committed::decode).transpose()?,
             )),
             GROUP_KEY => Ok(Self::Group(key.text()?, value.map(Roster::decode).transpose()?)),
+            kind if ShareChange::KEYS.contains(&kind) => ShareChange::decode(kind, key, value).map(|(group, it)| Self::Share(group, it)),
             kind => Change::decode(kind, key, value).map(|(group, it)| Self::Consumer(group, it)),
         }
     }

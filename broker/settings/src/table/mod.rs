@@ -5,12 +5,14 @@
 
 mod access;
 mod cluster;
+mod queues;
 
 use crate::error::{Excerpt, SettingsError};
 use crate::number::{DAY, GIB, HOUR, KIB, MIB, MINUTE, Number, SECOND};
 use crate::shape::{Choice, Kind, Ratio, Shape, Switch, Text};
 pub use access::*;
 pub use cluster::*;
+pub use queues::*;
 
 /// A row of the table. Code that names a row keeps its shape, so a switch is never read as a number.
 pub struct Setting<S: ?Sized = dyn Shape> {
@@ -36,7 +38,15 @@ impl Setting {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Setting> {
-    [BROKER, CLUSTER, ACCESS, LISTENER, GROUP, TOPIC].into_iter().flatten().copied()
+    [BROKER, CLUSTER, ACCESS, LISTENER, QUEUES, GROUP, SHARE_GROUP, TOPIC]
+        .into_iter()
+        .flatten()
+        .copied()
+}
+
+/// Any group may have any of them, since its settings may come before it.
+pub fn of_groups() -> impl Iterator<Item = &'static Setting> {
+    [GROUP, SHARE_GROUP].into_iter().flatten().copied()
 }
 
 pub fn by_broker_key(key: &str) -> Option<&'static Setting> {
@@ -359,6 +369,10 @@ rows! { TOPIC:
     /// Who pays for the topic; when unset, the account with the longest prefix of its name.
     BILLING_ACCOUNT "billing.account" ["log.billing.account"]: Text =
         Text::string("a name of up to 128 characters").at_most(128);
+
+    /// Whether share groups may write their dead letters to the topic.
+    TAKES_DEAD_LETTERS "errors.deadletterqueue.group.enable"
+        ["log.errors.deadletterqueue.group.enable"]: Switch = Switch { default: false };
 
     /// The largest record batch that a producer may send.
     MAX_MESSAGE_BYTES "max.message.bytes" ["message.max.bytes"]: Number = Number::int(MIB + 12);

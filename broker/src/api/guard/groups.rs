@@ -40,6 +40,17 @@ pub fn sight(call: &Call<'_>) -> Sight {
     })
 }
 
+impl Warden<'_> {
+    pub(super) fn require_to_subscribe(
+        self,
+        group: &str,
+        topics: &Option<Vec<TopicName>>,
+    ) -> Result<(), i16> {
+        self.require(Read, Resource::group(group))?;
+        topics.iter().flatten().try_for_each(|it| self.require(Describe, Resource::topic(it)))
+    }
+}
+
 impl Guard for FindCoordinatorRequest {
     fn screen<'a>(&mut self, warden: Warden<'a>) -> Verdict<'a, FindCoordinatorResponse> {
         let (kind, nobody) = (self.key_type, BrokerId(-1));
@@ -75,9 +86,7 @@ impl Guard for JoinGroupRequest {
 impl Guard for ConsumerGroupHeartbeatRequest {
     /// A pattern is held to [`sight`].
     fn screen<'a>(&mut self, warden: Warden<'a>) -> Verdict<'a, ConsumerGroupHeartbeatResponse> {
-        let mut topics = self.subscribed_topic_names.iter().flatten();
-        let needs = (warden.require(Read, Resource::group(&self.group_id)))
-            .and_then(|()| topics.try_for_each(|it| warden.require(Describe, Resource::topic(it))));
+        let needs = warden.require_to_subscribe(&self.group_id, &self.subscribed_topic_names);
         Verdict::unless(needs, |code| {
             ConsumerGroupHeartbeatResponse::default().with_error_code(code)
         })

@@ -7,6 +7,7 @@
 mod cluster;
 mod groups;
 mod logs;
+mod shares;
 mod topics;
 mod transactions;
 
@@ -19,6 +20,7 @@ use super::Call;
 use crate::partitions::Catalog;
 pub use groups::sight;
 pub use logs::readable;
+pub use shares::shareable;
 
 pub trait Guard: Request {
     fn screen<'a>(&mut self, warden: Warden<'a>) -> Verdict<'a, Self::Response>;

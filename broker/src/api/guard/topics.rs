@@ -238,6 +238,9 @@ impl Guard for AlterConfigsRequest {
 
         let needs = |it: &alter_configs_request::AlterConfigsResource| {
             warden.require_on_settings(AlterConfigs, it.resource_type, &it.resource_name)?;
+            it.configs
+                .iter()
+                .try_for_each(|it| warden.require_to_direct_letters(&it.name, &it.value))?;
             // A setting that is left out is taken away.
             let owner = it
                 .configs
@@ -261,6 +264,9 @@ impl Guard for IncrementalAlterConfigsRequest {
 
         let needs = |it: &incremental_alter_configs_request::AlterConfigsResource| {
             warden.require_on_settings(AlterConfigs, it.resource_type, &it.resource_name)?;
+            it.configs
+                .iter()
+                .try_for_each(|it| warden.require_to_direct_letters(&it.name, &it.value))?;
             let owners = it.configs.iter().filter(|it| it.name.as_str() == ACCOUNT_KEY);
             let is_set = |operation| operation == crate::api::incremental_alter_configs::SET;
             warden.require_to_bill(

@@ -16,6 +16,7 @@ type Cell = fn(&UsageRow) -> String;
 
 const ACCOUNT: Cell = |it| optional(it.account.as_ref());
 const TOPIC: Cell = |it| optional(it.topic.as_ref());
+const QUEUE: Cell = |it| it.totals.queue_requests.to_string();
 
 const TABLE: &[Column<UsageRow>] = &[
     ("RETAINED", |it| gib_hours(it.totals.retained_byte_ms)),
@@ -47,6 +48,7 @@ const CSV: &[Column<UsageRow>] = &[
     ("requests_get", |it| it.totals.requests.get.to_string()),
     ("requests_list", |it| it.totals.requests.list.to_string()),
     ("requests_delete", |it| it.totals.requests.delete.to_string()),
+    ("queue_requests", QUEUE),
 ];
 
 pub fn run(client: &Client, parameters: &UsageParameters) -> Result<()> {
@@ -73,7 +75,11 @@ pub fn run(client: &Client, parameters: &UsageParameters) -> Result<()> {
                 (account, ("ACCOUNT", ACCOUNT)),
                 (topic, ("TOPIC", TOPIC)),
             ];
-            output::table(&columns(&keys, TABLE), &rows)?;
+            let mut columns = columns(&keys, TABLE);
+            columns.extend(
+                rows.iter().any(|it| it.totals.queue_requests > 0).then_some(("QUEUE", QUEUE)),
+            );
+            output::table(&columns, &rows)?;
             output::line(format_args!(
                 "\n{}\n{}",
                 caption(&rows),

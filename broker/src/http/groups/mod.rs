@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_access::acl::{Operation, Resource};
 use tierlog_billing::invalid;
-use tierlog_protocol::ErrorCode;
+use tierlog_protocol::{ErrorCode, NodeId};
 
 use super::extract::Payload;
 use super::settings::{self, Changes};
@@ -58,13 +58,8 @@ pub(super) async fn list(
     Parameters(GroupsParameters { topic }): Parameters<GroupsParameters>,
 ) -> Answer<Vec<GroupSummary>> {
     let asker = broker.clone();
-    let standings = to_the_end(async move {
-        // The groups of a broker that has just died are missing until another has loaded them.
-        let is_heard = |it: &Result<_, Refusal>| !matches!(it, Err(it) if it.code == ErrorCode::BrokerNotAvailable);
-        let answers = asker.ask_each(Stand::All).await.into_iter().map(|(_, answer)| answer);
-        Ok(answers.filter(is_heard).collect::<Result<Vec<_>, _>>()?)
-    }).await?;
-    let mut summaries = Vec::from_iter(standings.into_iter().flatten().map(|it| it.summary));
+    let standings = to_the_end(async move { Ok(heard(asker.ask_each(Stand::All).await)?) }).await?;
+    let mut summaries = Vec::from_iter(standings.into_iter().map(|it| it.summary));
     summaries.retain(|it| caller.sees_group(&broker, &it.group));
     summaries.sort_by(|one, other| one.group.cmp(&other.group));
     summaries.retain_mut(|it| {
@@ -87,7 +82,9 @@ pub(super) async fn describe(
     detail.losses.retain(|it| caller.sees(&broker, &it.topic));
     let may = caller.may(&broker, Operation::DescribeConfigs, Resource::group(&group));
     let detail = GroupDetail { advice: lag::advice(&detail), ..detail };
-    Ok(Json(GroupView { detail, settings: may.then(|| settings_of(&broker, &group)) }))
+    let mut settings = settings_of(&broker, &group);
+    settings.retain(|it| !it.is_for_queues());
+    Ok(Json(GroupView { detail, settings: may.then_some(settings) }))
 }
 
 pub(super) async fn alter(
@@ -138,14 +135,26 @@ async fn ask_about(
     to_the_end(async move { Ok(broker.ask(coordinator, what).await?) }).await
 }
 
-fn require_sight(broker: &Broker, caller: &Caller, group: &str) -> Result<(), Refusal> {
+/// The groups of a broker that has just died are missing until another has loaded them.
+pub(super) fn heard<T>(answers: Vec<(NodeId, Result<Vec<T>, Refusal>)>) -> Result<Vec<T>, Refusal> {
+    let mut all = Vec::new();
+    for (_, answer) in answers {
+        match answer {
+            Err(refusal) if refusal.code == ErrorCode::BrokerNotAvailable => {}
+            answer => all.extend(answer?),
+        }
+    }
+    Ok(all)
+}
+
+pub(super) fn require_sight(broker: &Broker, caller: &Caller, group: &str) -> Result<(), Refusal> {
     if caller.sees_group(broker, group) {
         return Ok(());
     }
     outcome(group, "Describe", ErrorCode::GroupAuthorizationFailed.code(), &None)
 }
 
-fn settings_of(broker: &Broker, group: &str) -> Vec<SettingView> {
+pub(super) fn settings_of(broker: &Broker, group: &str) -> Vec<SettingView> {
     let own = broker.metadata.image().settings(Scope::Group(group));
     SettingView::all(broker.settings.describe_group(&own))
 }
@@ -159,13 +168,19 @@ fn no_group(group: &str) -> Refusal {
 }
 
 /// Puts words to a response's code for `group`, on which the request `needs` an operation.
-fn outcome(group: &str, needs: &str, code: i16, message: &Option<StrBytes>) -> Result<(), Refusal> {
+pub(super) fn outcome(
+    group: &str,
+    needs: &str,
+    code: i16,
+    message: &Option<StrBytes>,
+) -> Result<(), Refusal> {
     use ErrorCode::*;
     let Some(code) = ErrorCode::try_from_code(code) else { return Ok(()) };
     Err(match code {
         GroupAuthorizationFailed => {
             Refusal::new(code, format!("you need {needs} on the group {group:?}"))
         }
+        TopicAuthorizationFailed => Refusal::new(code, "you need Write on the dead-letter topic"),
         GroupIdNotFound => no_group(group),
         NonEmptyGroup | UnknownMemberId | IllegalGeneration | RebalanceInProgress => Refusal::new(
             NonEmptyGroup,

@@ -207,6 +207,11 @@ fn summary(
 }
 
 impl SettingView {
+    /// Whether it is one of those of a group that apply to share groups.
+    pub fn is_for_queues(&self) -> bool {
+        self.key.starts_with("share.") || self.key.starts_with("errors.")
+    }
+
     pub(super) fn all(settings: Vec<Described>) -> Vec<Self> {
         Vec::from_iter(settings.into_iter().map(
             |Described { name, value, source, doc, .. }| Self {

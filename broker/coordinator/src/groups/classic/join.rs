@@ -53,6 +53,7 @@ impl Groups {
         if !self.config.session_timeouts.contains(&request.session_timeout) {
             return Err(ErrorCode::InvalidSessionTimeout);
         }
+        self.require_no_share(&group, ErrorCode::InconsistentGroupProtocol)?;
         let id = match request.caller.member {
             "" => self.new_member_id(request.caller.instance.unwrap_or(request.client_id)),
             _ if !self.groups.contains_key(&group) => return Err(ErrorCode::UnknownMemberId),

@@ -27,6 +27,9 @@ impl Groups {
         if self.consumer(&id).is_some() {
             return Ok(());
         }
+        if self.is_share(&id) {
+            return Err(Rejection::new(ErrorCode::GroupIdNotFound, "That is a share group's id."));
+        }
         self.require_room_for(&id)?;
         let mut consumer = Consumer::new(id.clone(), self.config.consumer.clone());
         let group = self.get_or_create(id.clone());

@@ -39,10 +39,11 @@ pub use self::describe::{ConsumerDescription, ConsumerMemberDescription};
 pub use self::embedded::assigned_in;
 pub use self::heartbeat::Standing;
 use self::member::{Holding, Profile, Progress};
-pub use self::request::{HeartbeatRequest, Rejection};
+pub use self::request::HeartbeatRequest;
 pub use self::subscriptions::Sight;
 use self::subscriptions::Subscriptions;
 use super::{ConsumerConfig, GroupId, GroupRecord, GroupState, InstanceId, MemberId, Step};
+use crate::Rejection;
 use crate::timetable::Timetable;
 
 pub type Partitions = BTreeSet<PartitionId>;

@@ -8,7 +8,7 @@ use super::member::{AWAY, JOINING, Profile};
 use super::{Partitions, Sight};
 use crate::groups::config::MAX_MEMBER_METADATA_BYTES;
 use crate::groups::{Caller, ConsumerConfig};
-use crate::{Pattern, Text};
+use crate::{Pattern, Rejection, Text};
 
 /// A field that is `None` is as it was in the member's last heartbeat.
 #[derive(Clone, Debug, Default)]
@@ -28,25 +28,6 @@ pub struct HeartbeatRequest<'a> {
     pub owned: Option<Partitions>,
     /// The client leaves its id to the coordinator, as clients did before KIP-1082.
     pub accepts_an_id: bool,
-}
-
-/// Why a heartbeat is refused. Clients show the reason to their user.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Rejection {
-    pub code: ErrorCode,
-    pub reason: Option<String>,
-}
-
-impl Rejection {
-    pub(super) fn new(code: ErrorCode, reason: impl ToString) -> Self {
-        Self { code, reason: Some(reason.to_string()) }
-    }
-}
-
-impl From<ErrorCode> for Rejection {
-    fn from(code: ErrorCode) -> Self {
-        Self { code, reason: None }
-    }
 }
 
 impl HeartbeatRequest<'_> {

@@ -101,7 +101,7 @@ impl Subscriptions {
         let names = BTreeSet::from_iter(self.names(profiles.values()));
         let found = names.into_iter().filter_map(|name| Some((name.clone(), step.topic(name)?)));
         self.topics = found.collect();
-        self.hash = hash(self.topics.values());
+        self.hash = Topic::hash_of(self.topics.values());
     }
 
     /// Changes when a wanted topic is created, grown or deleted.
@@ -135,14 +135,6 @@ impl Subscriptions {
             profile.topics.iter().chain(matches)
         })
     }
-}
-
-/// FNV-1a. It is stored, so it must be the same in every release.
-fn hash<'a>(topics: impl Iterator<Item = &'a Topic>) -> i64 {
-    let bytes =
-        topics.flat_map(|it| it.id.0.into_bytes().into_iter().chain(it.partitions.to_be_bytes()));
-    let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    bytes.fold(0xcbf2_9ce4_8422_2325, mix).cast_signed()
 }
 
 impl Consumer {
