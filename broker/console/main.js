@@ -8,6 +8,8 @@ import { whatIfPage } from "./pages/billing/what-if.js";
 import { groupsPage } from "./pages/group/list.js";
 import { groupPage } from "./pages/group/page.js";
 import { overviewPage } from "./pages/overview.js";
+import { queuesPage } from "./pages/queue/list.js";
+import { queuePage } from "./pages/queue/page.js";
 import { topicsPage } from "./pages/topic/list.js";
 import { topicPage } from "./pages/topic/page.js";
 import { path } from "./shell/address.js";
@@ -20,6 +22,7 @@ const SECTIONS = [
   { slug: "", title: "Overview", index: overviewPage },
   { slug: "topics", title: "Topics", index: topicsPage, item: topicPage },
   { slug: "groups", title: "Groups", index: groupsPage, item: groupPage },
+  { slug: "queues", title: "Queues", index: queuesPage, item: queuePage },
   { slug: "usage", title: "Usage", index: usagePage },
   { slug: "invoices", title: "Invoices", index: invoicesPage, item: invoicePage },
   { slug: "what-if", title: "What-if", index: whatIfPage },

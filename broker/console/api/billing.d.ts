@@ -16,6 +16,7 @@ declare namespace Api {
     provisional: boolean;
     local_byte_ms: string;
     remote_byte_ms: string;
+    queue_requests: number;
   }
 
   interface Bill {

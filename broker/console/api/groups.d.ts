@@ -32,7 +32,7 @@ declare namespace Api {
 
   interface Member {
     member: string;
-    instance: string | null;
+    instance?: string | null;
     client_id: string;
     host: string;
     partition_count: number | null;

@@ -13,7 +13,7 @@ import { whenLoaded } from "../ui/when-loaded.js";
 
 const FILTERS = ["type", "topic", "group", "account", "from", "to"];
 const TYPES =
-  "account acl budget clock group invoice login month ownership plan quota records topic user";
+  "account acl budget clock group invoice login month ownership plan queue quota records topic user";
 const FIRST_LIMIT = 500;
 const MAX_LIMIT = 100_000;
 const SUMMARY_OMITS = ["who", "topic", "topic_id", "account"];

@@ -12,8 +12,8 @@ import { toast } from "./toast.js";
  * @property {import("./dom.js").Child} body
  * @property {string} action
  * @property {boolean} [isDangerous]
- * @property {(values: Record<string, string>) => Promise<Step | string>} submit Gives the next
- *   step, or else a message that says what was done.
+ * @property {(values: Record<string, string>, closed: AbortSignal) => Promise<Step | string>} submit
+ *   Gives the next step, or else a message that says what was done.
  */
 
 /** @param {Step} first */
@@ -45,12 +45,14 @@ function stepForm({ title, body, action, isDangerous, submit }, dialog) {
   const confirm = h("button", { class: isDangerous ? "danger" : "primary" }, action);
   const heading = h("h2", { id: "dialog-title" }, title);
   const form = h("form", {}, heading, body, problem, h("footer", {}, cancel, confirm));
+  const closing = new AbortController();
+  dialog.addEventListener("close", () => closing.abort());
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (confirm.ariaDisabled) return;
     confirm.ariaDisabled = "true";
     try {
-      advance(await submit(valuesOf(form)), dialog);
+      advance(await submit(valuesOf(form), closing.signal), dialog);
     } catch (error) {
       problem.textContent = sentence(/** @type {Error} */ (error).message);
     }

@@ -6,9 +6,9 @@ import { fetched, loaded } from "../../shell/resource.js";
 import { timeChart } from "../../ui/chart.js";
 import { choiceFilter, filterForm, textFilter } from "../../ui/controls.js";
 import { h } from "../../ui/dom.js";
-import { bytes, gibHours } from "../../ui/format.js";
+import { bytes, count, gibHours } from "../../ui/format.js";
 import { card, columns, emptyState, figures, link, muted, pageHeader } from "../../ui/panels.js";
-import { table } from "../../ui/table.js";
+import { numeric, table } from "../../ui/table.js";
 import { whenLoaded } from "../../ui/when-loaded.js";
 import { byteTime, USE } from "./columns.js";
 import { loadReport, STEP_MS, selection } from "./report.js";
@@ -24,6 +24,9 @@ const RANGES = {
   "last-month": "Last month",
   custom: "Other dates",
 };
+
+/** @type {import("../../ui/table.js").Column<Api.UsageRow>} */
+const QUEUE_REQUESTS = numeric("Queue requests", (it) => it.queue_requests, count, "minor");
 
 export function usagePage() {
   const filters = /** @type {import("./report.js").Filters} */ (
@@ -70,15 +73,23 @@ function results(report) {
 
 /** @param {Api.UsageRow[]} rows */
 function totals(rows) {
-  /** @param {keyof Api.Use} field */
+  /** @param {keyof Api.Use | "queue_requests"} field */
   const sum = (field) => rows.reduce((total, it) => total + BigInt(it[field]), 0n);
+  /** @type {Parameters<typeof figures>} */
+  const queues = hasQueues(rows)
+    ? [["Queue requests", count(Number(sum("queue_requests"))), "fetches and acknowledgements"]]
+    : [];
   return figures(
     ["Retained", gibHours(sum("retained_byte_ms")), "GiB-hours"],
     ["Billable", gibHours(sum("billable_byte_ms")), "GiB-hours outside the window"],
     ["In", bytes(Number(sum("bytes_in"))), "produced"],
     ["Out", bytes(Number(sum("bytes_out"))), "served to consumers"],
+    ...queues,
   );
 }
+
+/** @param {Api.UsageRow[]} rows */
+const hasQueues = (rows) => rows.some((it) => it.queue_requests > 0);
 
 /** @param {Report} report */
 function charts({ steps, step }) {
@@ -117,6 +128,7 @@ function breakdown(rows) {
     columns: [
       { title, class: "name", cell: narrowing, sort: (it) => it[by] ?? "" },
       ...USE,
+      ...(hasQueues(rows) ? [QUEUE_REQUESTS] : []),
       byteTime("Disk GiB-h", (it) => it.local_byte_ms, "minor"),
       byteTime("Bucket GiB-h", (it) => it.remote_byte_ms, "minor"),
     ],

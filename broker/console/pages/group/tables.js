@@ -5,7 +5,7 @@ import { h } from "../../ui/dom.js";
 import { count, duration, NONE, offsets, time } from "../../ui/format.js";
 import { badge, card, code, emptyState, link } from "../../ui/panels.js";
 import { numeric, table } from "../../ui/table.js";
-import { topicLink } from "../topic/columns.js";
+import { offsetLink, topicLink } from "../topic/columns.js";
 
 const CAUSES = { removed: "Removed before it was read", skipped: "Skipped by a consumer" };
 
@@ -17,7 +17,7 @@ export function partitionsCard({ partitions }) {
       { title: "Topic", class: "name", cell: (it) => topicLink(it.topic), sort: (it) => it.topic },
       numeric("Partition", (it) => it.partition, String),
       { title: "Member", class: "name minor", cell: (it) => it.member ?? NONE },
-      { title: "Committed", class: "number minor", cell: nextRecord },
+      { title: "Committed", class: "number minor", cell: (it) => offsetLink(it, it.committed) },
       numeric("End", (it) => it.end_offset, String, "minor"),
       numeric("Lag", (it) => it.lag),
       numeric("Behind", (it) => it.behind_ms, duration),
@@ -29,12 +29,18 @@ export function partitionsCard({ partitions }) {
 
 /** @param {Api.GroupDetail} group */
 export function membersCard({ members }) {
-  const list = table(members, {
+  const empty = emptyState("No members", "No consumer is running in this group.");
+  return card("Members", memberTable(members, "Member", empty));
+}
+
+/** @param {Api.Member[]} members @param {string} title What one is called. @param {Node} empty */
+export function memberTable(members, title, empty) {
+  return table(members, {
     prefix: "members-",
     key: (it) => it.member,
     columns: [
       {
-        title: "Member",
+        title,
         class: "name",
         cell: (it) => [code(it.member), h("small", {}, it.instance)],
       },
@@ -47,9 +53,8 @@ export function membersCard({ members }) {
           it.partition_count === 0 ? badge("warn", "idle") : count(it.partition_count),
       },
     ],
-    empty: emptyState("No members", "No consumer is running in this group."),
+    empty,
   });
-  return card("Members", list);
 }
 
 /** @param {Api.GroupDetail} group */
@@ -70,11 +75,4 @@ export function lossesCard({ group, losses }) {
     ],
   });
   return card("Missed offsets", list, link(href(["audit"], { group }), "All in the audit trail"));
-}
-
-/** @param {Api.PartitionLag} it */
-function nextRecord({ topic, partition, committed }) {
-  if (committed === null) return NONE;
-  const query = { start: "offset", offset: committed, partitions: partition };
-  return link(href(["topics", topic, "records"], query), committed);
 }

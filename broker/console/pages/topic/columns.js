@@ -36,6 +36,13 @@ export const TOPIC = {
 /** @param {string} topic */
 export const topicLink = (topic) => link(href(["topics", topic]), topic);
 
+/** @param {{ topic: string, partition: number }} place @param {number | null} offset */
+export function offsetLink({ topic, partition }, offset) {
+  if (offset === null) return NONE;
+  const query = { start: "offset", offset, partitions: partition };
+  return link(href(["topics", topic, "records"], query), offset);
+}
+
 export const noTopics = () =>
   emptyState("No topics yet", "Create one, or write to one from any Kafka client.");
 

@@ -10,6 +10,7 @@ import { bytes, count, counted } from "../../ui/format.js";
 import { card, emptyState, figures, link, pageHeader, tabs } from "../../ui/panels.js";
 import { whenLoaded } from "../../ui/when-loaded.js";
 import { groupTable } from "../group/list.js";
+import { queueTable } from "../queue/columns.js";
 import { recordsTab } from "../records/browser.js";
 import { tailTab } from "../records/tail.js";
 import { writeRecord } from "../records/write.js";
@@ -58,12 +59,13 @@ const actions = (topic) => [
 
 /** @param {Api.Topic} topic */
 function groupsTab({ topic }) {
-  const empty = emptyState("No groups", "No consumer group reads this topic.");
+  const empty = emptyState("No consumer groups", "No consumer group reads this topic.");
   const groups = fetched(apiUrl("groups", { topic }), 3000);
-  return card(
-    "Groups",
-    whenLoaded(groups, (all) => groupTable(all, empty)),
-  );
+  const queues = fetched(apiUrl("queues", { topic }), 3000);
+  const groupList = whenLoaded(groups, (all) => groupTable(all, empty));
+  const queueList = whenLoaded(queues, (all) => queueTable(all, undefined, "queues-"));
+  const hasQueues = Boolean(queues.error) || queues.data?.length > 0;
+  return [card("Groups", groupList), hasQueues && card("Queues", queueList)];
 }
 
 /** @param {Api.Topic} topic */
