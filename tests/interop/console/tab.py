@@ -6,6 +6,7 @@ from playwright.sync_api import ConsoleMessage, Locator, Page, Request, expect
 
 # What Chromium itself logs about a broker that is stopping, stopped or starting.
 OUTAGE = ("net::ERR_", "status of 503")
+REFRESH = "import('./console/shell/resource.js').then((it) => it.refreshAll())"
 
 
 class Tab:
@@ -27,6 +28,10 @@ class Tab:
         self.page.evaluate("new Promise(requestAnimationFrame)")
         expect(self.main.get_by_role("heading", level=1)).to_be_visible()
         expect(self.main.get_by_text("Loading…")).to_have_count(0)
+
+    def refresh(self) -> None:
+        """Has the page ask for its data now, and not at its next turn."""
+        self.page.evaluate(REFRESH)
 
     def tolerate(self, *failures: str) -> None:
         """Chromium logs each failed request as an error, even one that the page deals with."""

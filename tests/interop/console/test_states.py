@@ -17,7 +17,6 @@ pytestmark = pytest.mark.tierlog_only
 
 MAX_ELEMENTS = 1500
 RATES = "import('./console/shell/cluster.js').then((it) => it.throughput().map((r) => r.produced))"
-REFRESH = "import('./console/shell/resource.js').then((it) => it.refreshAll())"
 DOWN: dict[str, Any] = {"state": "down", "uptime_ms": 0, "produced_bytes": 0, "leaders": 0}
 COUNT_FETCHES = """() => {
     const real = fetch;
@@ -31,11 +30,13 @@ def test_a_new_broker_says_what_is_missing(tmp_path: Path, open_tab: Callable[..
         "": "No warnings",
         "topics": "No topics yet",
         "groups": "No groups yet",
+        "queues": "tierlog queue alter GROUP",
         "usage": "No usage",
         "invoices": "No plans yet",
         "invoices/nobody": "has no invoice",
         "topics/absent": 'There is no topic "absent".',
         "groups/absent": "Not found",
+        "queues/absent": "Not found",
         "nowhere/%E0": "The console has no such page",
     }
     with Stage(tmp_path) as stage:
@@ -69,7 +70,7 @@ def test_a_broker_goes_and_comes_back(stage: Stage, tab: Tab) -> None:
     silent = DOWN | {"state": "unreachable"}
     for second, other in enumerate([up(11, 9010), silent, up(13, 9030), DOWN, up(1, 10), DOWN], 11):
         report(second, other)
-        tab.page.evaluate(REFRESH)
+        tab.refresh()
         tab.shows(f"Under-replicated{second}")
     assert tab.page.evaluate(RATES) == [110, 100, 110, 100, 110, 100]
 
@@ -133,6 +134,7 @@ def test_a_tenant_has_its_own_part(tmp_path: Path, open_tab: Callable[..., Tab])
             "topics/acme.orders": "in acme.orders",
             "topics/acme.orders/settings": "It takes DescribeConfigs",
             "groups": "acme.orders.readers",
+            "queues": "No queues yet",
             "usage": "acme.orders",
             "invoices": "No plan prices the usage of acme",
             "audit": "topic.created",

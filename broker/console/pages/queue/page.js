@@ -63,7 +63,7 @@ function warnings(it) {
 
 /** @param {Api.QueueDetail} it */
 function standing(it) {
-  const due = it.dead_letters_due > 0 && `${count(it.dead_letters_due)} still to be written`;
+  const due = it.dead_letters_due > 0 && `${count(it.dead_letters_due)} more to be written`;
   const events = link(href(["audit"], { type: "queue", group: it.group }), "In the audit trail");
   return figures(
     ["Depth", count(it.depth), "waiting for a worker"],
