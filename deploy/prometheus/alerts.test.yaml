@@ -170,3 +170,66 @@ tests:
       - expr: *firing
         eval_time: 11m
         exp_samples: [{labels: '{alertname="TierlogGroupBehind"}', value: 1}]
+
+  - name: letters that are due for a moment pass, and those that stay due do not
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_queue_dead_letters_due{group="mail", instance="a"}', values: 0 2 2 0 3x2 stale}
+      - {series: 'tierlog_queue_dead_letters_due{group="mail", instance="b"}', values: _x7 3x5}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 8m}
+    alert_rule_test:
+      - alertname: TierlogQueueDeadLettersStuck
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical, group: mail}
+            exp_annotations:
+              summary: >-
+                3 dead letters of mail cannot be written, and enough of them stop a partition. Run
+                `tierlog queue describe mail` to see why.
+
+  - name: a queue's old losses are not new when it moves, or when their count falls
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_queue_dropped_records{group="mail", instance="a"}', values: &before 7x4 stale}
+      - {series: 'tierlog_queue_dropped_records{group="mail", instance="b"}', values: &after _x5 7x4 2x9}
+      - {series: 'tierlog_queue_missed_records{group="mail", instance="a"}', values: *before}
+      - {series: 'tierlog_queue_missed_records{group="mail", instance="b"}', values: *after}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 6m}
+      - {expr: *firing, eval_time: 11m}
+
+  - name: a queue's new losses are reported for 15 minutes, also if they come with a move
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_queue_dropped_records{group="mail", instance="a"}', values: 0x4 4x20}
+      - {series: 'tierlog_queue_missed_records{group="mail", instance="a"}', values: 7x4 stale}
+      - {series: 'tierlog_queue_missed_records{group="mail", instance="b"}', values: _x5 9x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m}
+      - expr: *firing
+        eval_time: 5m
+        exp_samples: &losses
+          - {labels: '{alertname="TierlogQueueDroppedRecords"}', value: 1}
+          - {labels: '{alertname="TierlogQueueMissedRecords"}', value: 1}
+      - {expr: *firing, eval_time: 18m, exp_samples: *losses}
+      - {expr: *firing, eval_time: 20m}
+
+  - name: dead letters warn while they grow, and remind until they are redriven
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'tierlog_queue_dead_letters{group="mail"}', values: 0x4 3x69 0x9}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m}
+      - expr: *firing
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="TierlogQueueDeadLettersGrowing"}', value: 1}]
+      - {expr: *firing, eval_time: 1h}
+      - expr: *firing
+        eval_time: 1h5m
+        exp_samples: [{labels: '{alertname="TierlogQueueHasDeadLetters"}', value: 1}]
+      - {expr: *firing, eval_time: 1h15m}

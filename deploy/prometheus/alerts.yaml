@@ -171,6 +171,58 @@ groups:
             Groups that have no label are over their limit for lag. Run `tierlog group list`, or
             raise metrics.max.names.
 
+  # A queue's counts are gauges, which may fall, and which move with its coordinator. So a rise is
+  # measured from the least that any broker reported, and not with `increase`.
+  - name: tierlog-queues
+    rules:
+      - alert: TierlogQueueDeadLettersStuck
+        expr: max without (instance, pod) (tierlog_queue_dead_letters_due) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $value }} dead letters of {{ $labels.group }} cannot be written, and enough of them
+            stop a partition. Run `tierlog queue describe {{ $labels.group }}` to see why.
+
+      - alert: TierlogQueueMissedRecords
+        expr: >-
+          max without (instance, pod) (tierlog_queue_missed_records)
+          - min without (instance, pod) (min_over_time(tierlog_queue_missed_records[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $value }} records were removed before {{ $labels.group }} finished them. Raise its
+            topics' retention, or add workers.
+
+      - alert: TierlogQueueDroppedRecords
+        expr: >-
+          max without (instance, pod) (tierlog_queue_dropped_records)
+          - min without (instance, pod) (min_over_time(tierlog_queue_dropped_records[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.group }} gave up {{ $value }} records without a dead letter. To keep the next,
+            run `tierlog queue alter {{ $labels.group }} --dead-letters TOPIC`.
+
+      - alert: TierlogQueueDeadLettersGrowing
+        expr: >-
+          max without (instance, pod) (tierlog_queue_dead_letters)
+          - min without (instance, pod) (min_over_time(tierlog_queue_dead_letters[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.group }} has {{ $value }} new dead letters. Read them in its dead-letter
+            topic, and check its workers.
+
+      - alert: TierlogQueueHasDeadLetters
+        expr: max without (instance, pod) (tierlog_queue_dead_letters) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ $labels.group }} has {{ $value }} dead letters. Before they expire, run
+            `tierlog queue redrive {{ $labels.group }}`, with `--discard` if they are not wanted.
+
   - name: tierlog-billing
     rules:
       - alert: TierlogClockPaused
