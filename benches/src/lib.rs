@@ -3,6 +3,7 @@
 pub mod cluster;
 pub mod cost;
 pub mod ledger;
+pub mod queues;
 pub mod report;
 mod spread;
 pub mod tenants;

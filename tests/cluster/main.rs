@@ -4,6 +4,7 @@ mod books;
 mod failover;
 mod joining;
 mod moving;
+mod queues;
 mod routes;
 
 use std::ops::{Index, IndexMut};
@@ -19,6 +20,7 @@ use tierlog_tests::time::{PATIENCE, poll};
 const SETTINGS: Settings = &[
     ("cluster.listen", "127.0.0.1:0"),
     ("offsets.topic.num.partitions", "3"),
+    ("share.coordinator.state.topic.num.partitions", "3"),
     ("transaction.state.log.num.partitions", "3"),
     ("meter.period.ms", "1s"),
 ];

@@ -33,6 +33,7 @@ const SETTINGS: Settings = &[
     ("group.initial.rebalance.delay.ms", "0"),
     ("group.min.session.timeout.ms", "6000"),
     ("offsets.topic.num.partitions", "1"),
+    ("share.coordinator.state.topic.num.partitions", "1"),
     ("transaction.state.log.num.partitions", "1"),
 ];
 

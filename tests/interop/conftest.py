@@ -1,7 +1,7 @@
 """The fixtures that most tests share, and the choice of broker."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pytest
 
@@ -15,9 +15,15 @@ BROKERS = {"tierlog": Tierlog, "kafka": Kafka}
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--broker", choices=BROKERS, default="tierlog", help="the broker to test")
     parser.addoption("--seed", type=int, default=1, help="decides the kills and other faults")
-    parser.addoption("--runs", type=int, default=1, help="how many seeds the fault run takes")
+    parser.addoption("--runs", type=int, default=1, help="how many seeds a fault run takes")
     parser.addoption("--long", action="store_true", help="measure failovers and moves at full size")
     parser.addoption("--cluster", action="store_true", help="give franz-go's tests three brokers")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "seed" in metafunc.fixturenames:
+        first = metafunc.config.getoption("seed")
+        metafunc.parametrize("seed", range(first, first + metafunc.config.getoption("runs")))
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -60,3 +66,14 @@ def topic(request: pytest.FixtureRequest) -> str:
 def group(topic: str) -> str:
     """A group name that no other test uses."""
     return f"readers-of-{topic}"
+
+
+@pytest.fixture
+def report(capfd: pytest.CaptureFixture[str]) -> Callable[[str], None]:
+    """Prints a figure, even for a test that passes. It shows with `-n 0`."""
+
+    def show(line: str) -> None:
+        with capfd.disabled():
+            print(f"\n{line}")
+
+    return show

@@ -23,6 +23,7 @@ from harness.process import Process, run
 from harness.tools import installed, tierlog
 from harness.wait import PATIENCE_SECONDS, wait_for
 from harness.writer import Outgoing, now_ms, write_topic
+from queues.workers import JavaWorker
 
 pytestmark = pytest.mark.tierlog_only
 
@@ -398,4 +399,5 @@ def test_a_broker_has_every_metric_of_the_dashboard_and_the_alerts(tmp_path: Pat
             _, samples = get(http, "/metrics")
             return named - set(re.findall(r'^\w+|api="\w+"', samples, re.MULTILINE))
 
-        wait_for("the missing metrics", missing, lambda names: not names)
+        with JavaWorker(broker, "orders", "packers"):
+            wait_for("the missing metrics", missing, lambda names: not names)

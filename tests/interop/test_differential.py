@@ -18,7 +18,10 @@ SETTINGS = (
     "group.consumer.assignment.interval.ms=0",
     "group.consumer.assignor.offload.enable=false",
     "group.initial.rebalance.delay.ms=0",
+    "group.share.assignment.interval.ms=0",
+    "group.share.assignor.offload.enable=false",
     "offsets.topic.num.partitions=1",
+    "share.coordinator.state.topic.num.partitions=1",
     "transaction.state.log.num.partitions=1",
 )
 

@@ -102,3 +102,4 @@ def test_kafka_features_describes_the_protocols(broker: Broker) -> None:
     lines = map(str.split, tool(broker, "kafka-features", "describe").splitlines())
     levels = {words[1]: words[words.index("FinalizedVersionLevel:") + 1] for words in lines}
     assert (levels["group.version"], levels["transaction.version"]) == ("1", "2")
+    assert levels["share.version"] == "2"

@@ -1,7 +1,8 @@
 //! A harness that tests the `tierlog` binary from outside, as a client and an operator see it.
 //!
-//! It shares no code with the broker, so a mistake made there is not repeated here. It is internal
-//! to this workspace, and it panics on whatever it does not expect: a panic is a failed test.
+//! It shares no code with the broker, so a mistake made there is not repeated here, but for three
+//! messages of share groups, which the differential test also sends to Kafka. It is internal to
+//! this workspace, and it panics on whatever it does not expect: a panic is a failed test.
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -36,11 +37,14 @@ pub mod prelude {
     pub use kafka_protocol::ResponseError::{self, *};
     pub use kafka_protocol::messages::*;
     pub use kafka_protocol::protocol::{Request, StrBytes};
+    pub use tierlog_protocol::share::{
+        DescribeShareGroupOffsetsRequest, ShareAcknowledgeRequest, ShareFetchRequest,
+    };
 
     pub use crate::batch::{Batch, Codec, Producer, Record};
     pub use crate::broker::Broker;
     pub use crate::client::{Answer, Client, batches_of, only, outcome, produced};
-    pub use crate::group::{Committed, Consumer, Group, Member};
+    pub use crate::group::{Committed, Consumer, Group, Member, Verdict, Worker};
     pub use crate::request::{self, Settings, text};
     pub use crate::target::Target;
     pub use crate::time::{eventually, now_ms, wait_for, wait_until};

@@ -32,6 +32,7 @@ pub struct Samples {
     partition: Partition,
     member: Member,
     transactor: Transactor,
+    queue: GroupId,
 }
 
 impl Samples {
@@ -39,7 +40,14 @@ impl Samples {
         let partition = client.new_partition(&[]);
         client.append(&partition, Batch::of(&["a", "b"]));
         let transactor = Transactor::new(client, Dialect::Bumping);
-        Self { partition, member: Group::new(client).with_one_member(), transactor }
+        let mut queue = Group::new(client);
+        queue.share_from(&partition, 0);
+        Self {
+            partition,
+            member: Group::new(client).with_one_member(),
+            transactor,
+            queue: queue.id,
+        }
     }
 
     /// A frame without its length. Its size depends only on `api` and `version`.
@@ -48,7 +56,7 @@ impl Samples {
     }
 
     pub fn give<S: Sink>(&self, api: ApiKey, version: i16, sink: S) -> S::Output {
-        let Self { partition, member, transactor } = self;
+        let Self { partition, member, transactor, queue } = self;
         let (topic, group) = (&partition.topic.name, &member.group);
         let settings = &[("retention.ms", "86400000")];
         let new_topic = request::creatable(&Topic::absent().name, 1, settings);
@@ -100,6 +108,13 @@ impl Samples {
             DeleteGroups => request::delete_group(group),
             ConsumerGroupHeartbeat => request::consumer_join(&new_group, &unique("member"), topic),
             ConsumerGroupDescribe => request::describe_consumers(group),
+            ShareGroupHeartbeat => request::share_join(&new_group, &unique("w"), topic),
+            ShareGroupDescribe => request::describe_share(queue),
+            ShareFetch => request::share_fetch(queue, &unique("w"), partition),
+            ShareAcknowledge => request::share_acknowledge((queue, "w"), 1, request::share_topics(partition, &[(0, 1, &[1])])),
+            DescribeShareGroupOffsets => request::share_offsets(queue, Some(partition)),
+            AlterShareGroupOffsets => request::share_seek(queue, partition, 1),
+            DeleteShareGroupOffsets => request::share_forget(queue, topic),
             AddPartitionsToTxn => transactor.add_request(&[partition], version),
             AddOffsetsToTxn => transactor.add_offsets_request(group),
             TxnOffsetCommit => transactor.offset_request(&new_group, partition, 1),

@@ -4,18 +4,17 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use tierlog_load::{Limit, Pace, Topic};
 
 use super::members::Cluster;
 use super::options::{CONTENDERS, Options, Part};
-use crate::spread::rounded;
 use crate::versus::broker::Rig;
 use crate::versus::catalogue::{BATCHED, Shape};
 use crate::versus::contender::Contender;
-use crate::versus::results::{Better, Figure, Results};
+use crate::versus::results::{Figure, Results};
 use crate::versus::rounds::{self, Arena, Rounds};
 use crate::versus::tables::Table;
 use crate::versus::trial;
@@ -24,8 +23,6 @@ use crate::versus::trial;
 const LARGE: Shape = Shape { partitions: 6, connections: 6, ..BATCHED };
 const SMALL: Shape = Shape { partitions: 24, records_per_batch: 4, ..LARGE };
 const STEADY_RECORDS_PER_BATCH: u32 = 20;
-/// JVMs are warm once their compilers take less than this share of their CPU time.
-const WARM_SHARE: f64 = 0.05;
 /// The load between two looks at the compilers.
 const WARMING_SPELL: Duration = Duration::from_secs(10);
 
@@ -99,7 +96,7 @@ impl Arena for Clusters<'_> {
         };
         let (mut figures, compiling) = workload.run(cluster, self.options.limit())?;
         if cluster.is_kafka() {
-            figures.push(Better::Neither.figure("JIT compilers, % of the CPU", 100.0 * compiling));
+            figures.push(rounds::compiling_figure(compiling));
         }
         Ok(figures)
     }
@@ -108,19 +105,13 @@ impl Arena for Clusters<'_> {
 /// Three JVMs that share a few cores compile for minutes, and speed up too slowly for one short trial
 /// to beat the last. So this watches the compilers instead.
 fn warm(cluster: &Cluster, options: &Options) -> Result<()> {
-    let (began, limit) = (Instant::now(), options.limit());
-    while began.elapsed() < options.jit_limit {
+    let limit = options.limit();
+    rounds::warm_jvms(options.jit_limit, || {
         Workload::Flood(LARGE).run(cluster, Limit { duration: WARMING_SPELL / 10, ..limit })?;
         let (figures, share) =
             Workload::Flood(SMALL).run(cluster, Limit { duration: WARMING_SPELL, ..limit })?;
-        let [rate, percent] = [figures[0].value, 100.0 * share].map(rounded);
-        eprintln!("  new JVMs: {rate} records/s; {percent}% of the CPU compiles");
-        if share < WARM_SHARE {
-            return Ok(());
-        }
-    }
-    eprintln!("  Kafka's JVMs are NOT WARM yet: raise --jit-limit");
-    Ok(())
+        Ok((figures[0].value, share))
+    })
 }
 
 impl Workload {

@@ -1,6 +1,7 @@
 //! The order of a workload's trials: Kafka's warm-ups, and then the contenders in turn.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
@@ -14,6 +15,8 @@ use crate::spread::rounded;
 const NEW_JVM_FACTOR: u32 = 4;
 /// A warm-up that beats all before it by this factor is not the last.
 const STILL_WARMING: f64 = 1.1;
+/// JVMs are warm once their compilers take less than this share of their CPU time.
+const WARM_SHARE: f64 = 0.05;
 
 /// Where the contenders run. Each starts when it is first needed.
 pub trait Arena {
@@ -101,6 +104,26 @@ impl Rounds<'_> {
 pub fn conditions(rounds: u32, limit: Limit) -> String {
     let (duration, bytes) = (limit.duration, ByteSize::b(limit.bytes));
     format!("Rounds: {rounds}, with `--duration {duration:?} --bytes '{bytes}'`.")
+}
+
+/// Repeats `spell`, which gives its records a second and the share of the CPU time that went to
+/// compiling, until that share is small or `limit` has passed.
+pub fn warm_jvms(limit: Duration, mut spell: impl FnMut() -> Result<(f64, f64)>) -> Result<()> {
+    let began = Instant::now();
+    while began.elapsed() < limit {
+        let (rate, share) = spell()?;
+        let [rate, percent] = [rate, 100.0 * share].map(rounded);
+        eprintln!("  new JVMs: {rate} records/s; {percent}% of the CPU compiles");
+        if share < WARM_SHARE {
+            return Ok(());
+        }
+    }
+    eprintln!("  Kafka's JVMs are NOT WARM yet: raise --jit-limit");
+    Ok(())
+}
+
+pub fn compiling_figure(share: f64) -> Figure {
+    Better::Neither.figure("JIT compilers, % of the CPU", 100.0 * share)
 }
 
 /// Goes on past the least number of trials while the first figure still improves.

@@ -131,7 +131,7 @@ impl Measured {
         ]
     }
 
-    fn by_operation(&self, name: &str) -> Vec<Figure> {
+    pub fn by_operation(&self, name: &str) -> Vec<Figure> {
         let count = self.moved.operations;
         let cost = self.broker.as_secs_f64() * 1e6 / count as f64;
         vec![

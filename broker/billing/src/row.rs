@@ -158,7 +158,8 @@ impl Row {
             appended_bytes: appended,
             ..self.clone()
         });
-        let has_stored = (local_byte_ms, remote_byte_ms, bytes_out, requests, queue_requests) != Default::default();
+        let has_stored = (local_byte_ms, remote_byte_ms, bytes_out, requests, queue_requests)
+            != Default::default();
         let stored = (is_broker || has_stored).then_some(Self {
             kind: if is_broker { Kind::Broker } else { Kind::Replica },
             local_byte_ms,
@@ -259,7 +260,9 @@ impl Serialize for Row {
                 if self.oldest_read_ms > 0 {
                     put!(oldest_read_ms);
                 }
-    if self.queue_requests > 0 { put!(queue_requests); }
+                if self.queue_requests > 0 {
+                    put!(queue_requests);
+                }
             }
             Kind::Account => put!(capacity_unit_ms),
         }

@@ -6,6 +6,7 @@ declare namespace Api {
     billable_byte_ms: string;
     bytes_in: number;
     bytes_out: number;
+    queue_requests: number;
   }
 
   interface UsageRow extends Use {
@@ -16,7 +17,6 @@ declare namespace Api {
     provisional: boolean;
     local_byte_ms: string;
     remote_byte_ms: string;
-    queue_requests: number;
   }
 
   interface Bill {

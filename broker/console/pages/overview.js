@@ -26,7 +26,7 @@ import { noTopics, TOPIC } from "./topic/columns.js";
 const TOP_ROWS = 5;
 
 /** The pages that say more, by a warning's area. @type {Record<string, string>} */
-const SECTIONS = { groups: "groups", billing: "invoices", partitions: "topics" };
+const SECTIONS = { groups: "groups", queues: "queues", billing: "invoices", partitions: "topics" };
 
 export function overviewPage() {
   const state = cluster();

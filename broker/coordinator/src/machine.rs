@@ -85,13 +85,13 @@ pub struct Topic {
 }
 
 impl Topic {
-/// FNV-1a. It is stored, so it must be the same in every release.
-pub(crate) fn hash_of<'a>(topics: impl Iterator<Item = &'a Self>) -> i64 {
-    let bytes =
-        topics.flat_map(|it| it.id.0.into_bytes().into_iter().chain(it.partitions.to_be_bytes()));
-    let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    bytes.fold(0xcbf2_9ce4_8422_2325, mix).cast_signed()
-}
+    /// FNV-1a. It is stored, so it must be the same in every release.
+    pub(crate) fn hash_of<'a>(topics: impl Iterator<Item = &'a Self>) -> i64 {
+        let bytes = topics
+            .flat_map(|it| it.id.0.into_bytes().into_iter().chain(it.partitions.to_be_bytes()));
+        let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        bytes.fold(0xcbf2_9ce4_8422_2325, mix).cast_signed()
+    }
 
     pub fn has_partition(self, index: i32) -> bool {
         u32::try_from(index).is_ok_and(|index| index < self.partitions)

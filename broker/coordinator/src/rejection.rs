@@ -20,4 +20,3 @@ impl From<ErrorCode> for Rejection {
         Self { code, reason: None }
     }
 }
-

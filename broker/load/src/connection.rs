@@ -13,6 +13,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::error::ParseResponseErrorCode;
 use kafka_protocol::messages::{self as api, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
+use tierlog_protocol::share;
 
 use super::fleet::check_interrupt;
 
@@ -24,7 +25,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 pub const MAX_RESPONSE_BYTES: usize = 100 << 20;
 
-/// A request, and the one version of it that is sent. Kafka has served all of them since 2.8.
+/// A request, and the one version of it that is sent. Kafka has served all of them since 2.8,
+/// except those of share groups.
 pub trait Call: Request {
     const VERSION: i16;
 }
@@ -51,7 +53,12 @@ calls! {
     api::CreateTopicsRequest = 7,
     api::CreatePartitionsRequest = 3,
     api::DeleteTopicsRequest = 5,
-    api::DescribeQuorumRequest = 0
+    api::DescribeQuorumRequest = 0,
+    api::DescribeConfigsRequest = 4,
+    api::IncrementalAlterConfigsRequest = 1,
+    api::ShareGroupHeartbeatRequest = 1,
+    share::ShareFetchRequest = 2,
+    share::ShareAcknowledgeRequest = 2
 }
 
 /// An encoded request that can be sent any number of times. Clones share its bytes.

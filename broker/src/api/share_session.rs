@@ -82,10 +82,8 @@ impl<'a> Visit<'a> {
                 || Refusal::new(ErrorCode::InvalidRecordState, "The member holds no locks here.");
             let (queue, changed) = queue.zip(changed).ok_or_else(lapsed)?;
             let ((), revision) = changed?;
-            bill.add(
-                &queue.log,
-                batches.iter().map(|it| BATCH_BYTES + it.acknowledge_types.len()).sum(),
-            );
+            let sizes = batches.iter().map(|it| BATCH_BYTES + it.acknowledge_types.len());
+            bill.add(&queue.log, sizes.sum::<usize>() as u64);
             Ok((queue, revision))
         };
         let (ids, outcomes) =
@@ -120,8 +118,8 @@ impl Taken {
 pub struct Bill(BTreeMap<TopicId, (Arc<Log>, u64)>);
 
 impl Bill {
-    pub fn add(&mut self, log: &Term, bytes: usize) {
-        self.0.entry(log.id().topic).or_insert_with(|| (log.log().clone(), 0)).1 += bytes as u64;
+    pub fn add(&mut self, log: &Term, bytes: u64) {
+        self.0.entry(log.id().topic).or_insert_with(|| (log.log().clone(), 0)).1 += bytes;
     }
 
     pub fn book(self, call: &Call<'_>) {

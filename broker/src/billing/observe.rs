@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tierlog_billing::observed::{Held, Unread, WouldGo};
 use tierlog_billing::{Entry, Invalid, Observed, Windows};
 use tierlog_coordinator::groups::{ListFilter, OffsetsView};
-use tierlog_protocol::{ErrorCode, Offset, TopicId};
+use tierlog_protocol::{ErrorCode, Offset, PartitionId, TopicId};
 use tierlog_settings::{Described, Overrides, check_storage_class, check_topic_overrides};
 use tierlog_storage::{Fault, Outline};
 
@@ -220,6 +220,15 @@ async fn unread(
     });
     let failed = |code| Refusal::new(code, format!("cannot read groups' offsets: {code}"));
     let mut unread = shards.await.map_err(failed)?.concat();
+
+    let topic = broker.partitions.catalog().by_name(topic)?.topic.id;
+    let id = |index: i32| PartitionId { topic, index: index.cast_unsigned() };
+    let going = going.iter().map(|(&index, offsets)| (id(index), offsets.clone())).collect();
+    let queues = broker.shares.tell_all(|states, _| {
+        let behind = states.would_miss(&going).filter(|&(_, records)| records > 0);
+        Vec::from_iter(behind.map(|(group, records)| Unread { group: group.to_string(), records }))
+    });
+    unread.extend(queues.await.map_err(failed)?.concat());
     keep_worst(&mut unread);
     Ok(unread)
 }

@@ -20,6 +20,7 @@ use crate::internal;
 use crate::lag::{GroupSummary, Loss};
 use crate::metadata::{Image, Member, Partition};
 use crate::peers::Question;
+use crate::queues::QueueFigures;
 use crate::refusal::Refusal;
 
 const MAX_UPLOAD_DELAY: Duration = Duration::from_mins(1);
@@ -82,7 +83,7 @@ pub struct BrokerView {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Warning {
-    /// `brokers`, `partitions`, `disk`, `bucket`, `clock`, `groups` or `billing`.
+    /// `brokers`, `partitions`, `disk`, `bucket`, `clock`, `groups`, `queues` or `billing`.
     pub area: String,
     pub message: String,
     /// The command that says more.
@@ -308,6 +309,15 @@ fn own_warnings(broker: &Broker, own: &BrokerView) -> Vec<Warning> {
     warn("groups", "group list", some(overtaken, "group", "will soon be overtaken by retention"));
     let behind = count(|it| it.over_threshold);
     warn("groups", "group list", some(behind, "group", "passed the limit for a backlog"));
+
+    let queues = broker.queues.summaries.lock();
+    let count =
+        |figure: fn(&QueueFigures) -> bool| queues.iter().filter(|it| figure(&it.figures)).count();
+    let stuck = count(|it| it.dead_letters_due > 0 && it.trouble.is_some());
+    warn("queues", "queue list", some(stuck, "queue", "cannot write dead letters"));
+    let failed = count(|it| it.dead_letters > 0);
+    warn("queues", "queue list", some(failed, "queue", "set records aside as dead letters"));
+    drop(queues);
 
     let outlook = broker.outlook.lock();
     let over = outlook.budgets.iter().filter(|(_, budget, forecast)| budget < forecast).count();

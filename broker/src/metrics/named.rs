@@ -10,7 +10,7 @@ use super::sample::Sample;
 use crate::broker::Broker;
 use crate::internal;
 use crate::lag::GroupSummary;
-use crate::queues::QueueFigures;
+use crate::queues::{QueueFigures, QueueSummary};
 
 /// That of a topic's name. A group with a longer id goes without.
 const MAX_LABEL_BYTES: usize = 249;
@@ -62,12 +62,15 @@ const QUEUES: &[Row<QueueFigures>] = &[
 ];
 
 impl Sample {
-    /// The share groups with the oldest records are named.
+    /// Share groups that give up or miss records are named first, and then those with the oldest.
     pub(super) fn queues(&self, broker: &Broker) -> Result<()> {
         let summaries = broker.queues.summaries.lock().clone();
         let mut named =
             Vec::from_iter(summaries.iter().filter(|it| it.group.len() <= MAX_LABEL_BYTES));
-        named.sort_by_key(|it| Reverse(it.figures.oldest_age_ms));
+        named.sort_by_key(|QueueSummary { figures: it, .. }| {
+            let failures = it.dead_letters_due + it.dead_letters + it.dropped + it.missed;
+            Reverse((failures > 0, it.oldest_age_ms))
+        });
         named.truncate(broker.settings.metrics_max_names);
         self.named("group", QUEUES, named.iter().map(|it| (&*it.group, &it.figures)))?;
         self.gauges(&[

@@ -47,6 +47,7 @@ pub struct Queues {
     /// Those that have no task yet.
     new: Mutex<Vec<Arc<Queue>>>,
     opened: Notify,
+    redrives: redrive::Turns,
     settings: Mutex<(Arc<Image>, HashMap<String, Arc<QueueSettings>>)>,
     /// Of the groups that this broker coordinates, as they were a few seconds ago.
     pub summaries: Mutex<Vec<QueueSummary>>,

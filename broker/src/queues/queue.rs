@@ -56,6 +56,19 @@ pub struct Delivery {
     pub records: Bytes,
 }
 
+impl Delivery {
+    pub fn count(&self) -> u64 {
+        self.acquired.iter().map(Acquired::count).sum()
+    }
+
+    /// The acquired offsets' share of the batches, whose other records the worker did not ask for.
+    pub fn billed_bytes(&self) -> u64 {
+        let batches = batch::split(&self.records).flatten().map(|it| it.header);
+        let sent: u64 = batches.map(|it| it.end_offset().since(it.base_offset())).sum();
+        (self.records.len() as u64 * self.count()).div_ceil(sent.max(1))
+    }
+}
+
 impl Queue {
     /// Clients look for the leader again, and the queue is then opened anew.
     pub(super) const MOVED: ErrorCode = ErrorCode::NotLeaderOrFollower;
@@ -74,13 +87,18 @@ impl Queue {
         watcher: &Arc<Notify>,
     ) -> Result<Option<(Offset, usize)>, ErrorCode> {
         let mut state = self.lock();
-        (*self.saved.borrow())?;
+        self.failure().map_or(Ok(()), Err)?;
         state.watch(watcher);
         state.is_used = true;
         let progress = state.progress.as_ref().filter(|_| !state.is_stalled);
         let bytes = records.min(rules.max_locks) * state.record_bytes * 2;
         let bytes = usize::try_from(bytes.max(MIN_READ_BYTES)).unwrap_or(usize::MAX);
         Ok(progress.and_then(|it| it.first_waiting(rules)).map(|offset| (offset, bytes)))
+    }
+
+    /// Why it has closed, if it has.
+    pub fn failure(&self) -> Option<ErrorCode> {
+        self.saved.borrow().err()
     }
 
     pub fn is_loading(&self) -> bool {

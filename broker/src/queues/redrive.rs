@@ -5,10 +5,12 @@
 //! can stop anywhere and go on later. Only a record that retention has taken is written again, from
 //! the letter's copy.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -24,7 +26,7 @@ use crate::audit::{self, Actor, Audit};
 use crate::broker::Broker;
 use crate::partitions::Hosted;
 use crate::peers::Question;
-use crate::records::{self, Position, Reader, Reading, find_offsets};
+use crate::records::{self, NewRecord, Position, Reader, Reading, find_offsets};
 use crate::refusal::Refusal;
 
 const PAGE_LETTERS: usize = 1000;
@@ -64,6 +66,20 @@ impl Redriven {
     }
 }
 
+/// Calls for one group take turns. Otherwise both would republish a page before either had saved.
+#[derive(Debug, Default)]
+pub struct Turns(Mutex<HashMap<Arc<str>, Weak<tokio::sync::Mutex<()>>>>);
+
+impl Turns {
+    fn of(&self, group: &Arc<str>) -> Arc<tokio::sync::Mutex<()>> {
+        let mut groups = self.0.lock();
+        groups.retain(|_, it| it.strong_count() > 0);
+        let turns = groups.get(group).and_then(Weak::upgrade).unwrap_or_default();
+        groups.insert(group.clone(), Arc::downgrade(&turns));
+        turns
+    }
+}
+
 /// One call of a redrive.
 pub struct Redrive<'a> {
     pub client: &'a Local,
@@ -81,7 +97,9 @@ impl Redrive<'_> {
         until: Option<Vec<Mark>>,
         admit: impl Fn(&str) -> Result<bool, Refusal>,
     ) -> Result<Redriven, Refusal> {
-        let (broker, began) = (&*self.client.broker, Instant::now());
+        let broker = &*self.client.broker;
+        let turns = broker.queues.redrives.of(&self.group);
+        let (_turn, began) = (turns.lock().await, Instant::now());
         let (catalog, mut work) = (broker.partitions.catalog(), Vec::new());
         for (id, level) in gauge(broker, &self.group, Vec::new()).await? {
             let Ok(source) = catalog.by_id(id.topic) else { continue };
@@ -136,10 +154,7 @@ impl Redrive<'_> {
         let sources = Vec::from_iter(gone.split_off(&pile.kept_from).into_keys());
         let (revived, count) = (sources.len() as u64, (sources.len() + gone.len()) as u64);
         let copies = Vec::from_iter(gone.into_values().filter_map(|it| sender.copy_in(it)));
-        let receipts = records::write(self.client, pile.source, &copies).await?;
-        if let Some(error) = receipts.into_iter().find_map(|it| it.error) {
-            return Err(Refusal::new(ErrorCode::RequestTimedOut, error));
-        }
+        self.republish(pile, &copies).await?;
 
         let read = Letters { offsets: probe.offsets.start..end, count, ..probe };
         let missing = broker.ask(leader, revive(read, sources)).await?.missing;
@@ -158,6 +173,18 @@ impl Redrive<'_> {
             Audit::append(broker, &[event]).await?;
         }
         Ok(true)
+    }
+
+    async fn republish(&self, pile: &Pile<'_>, copies: &[NewRecord]) -> Result<(), Refusal> {
+        let refuse = |code, flaw: &dyn Display| {
+            let (Pile { target, letters, .. }, topic) = (pile, &pile.source.topic.name);
+            let (index, offset) = (letters.partition.index, letters.offsets.start);
+            let letters = format!("the letters in {target}-{index} from offset {offset} on");
+            Refusal::new(code, format!("{letters} cannot be written back to {topic}: {flaw}"))
+        };
+        let written = records::write(self.client, pile.source, copies).await;
+        let error = written.map_err(|it| refuse(it.code, &it))?.into_iter().find_map(|it| it.error);
+        error.map_or(Ok(()), |it| Err(refuse(ErrorCode::RequestTimedOut, &it)))
     }
 
     /// The next page of the dead-letter topic, and the offset after it.

@@ -142,6 +142,7 @@ fn metrics_name_only_so_many_and_those_are_the_worst() {
             r#"tierlog_group_lag_records{group="b"} 1"#,
             r#"tierlog_topic_remote_bytes{topic="t"} 0"#,
             "tierlog_unlabelled_groups 2",
+            "tierlog_unlabelled_queues 0",
             "tierlog_unlabelled_topics 1",
         ]
     );

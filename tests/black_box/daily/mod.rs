@@ -23,7 +23,7 @@ fn command(url: &str, line: &str) -> Command {
     command
 }
 
-fn run(broker: &Broker, line: &str) -> Exit {
+pub fn run(broker: &Broker, line: &str) -> Exit {
     process::run(&mut command(broker.http_address(), line))
 }
 
@@ -34,27 +34,27 @@ fn pipe(broker: &Broker, input: &[u8], line: &str) -> Exit {
 }
 
 #[track_caller]
-fn shown(broker: &Broker, line: &str) -> String {
+pub fn shown(broker: &Broker, line: &str) -> String {
     let exit = run(broker, line);
     assert_eq!(exit.code, Some(0), "{line}: {exit:?}");
     exit.stdout
 }
 
 #[track_caller]
-fn ask(broker: &Broker, line: &str) -> Value {
+pub fn ask(broker: &Broker, line: &str) -> Value {
     serde_json::from_str(&shown(broker, &format!("{line} --format json"))).unwrap()
 }
 
 /// Each is a command, its exit code, and a part of its error.
 #[track_caller]
-fn refuses(broker: &Broker, cases: &[(&str, i32, &str)]) {
+pub fn refuses(broker: &Broker, cases: &[(&str, i32, &str)]) {
     for &(line, code, reason) in cases {
         let exit = run(broker, line);
         assert!(exit.code == Some(code) && exit.stderr.contains(reason), "{line}: {exit:?}");
     }
 }
 
-fn call(broker: &Broker, route: &str, body: Value) -> (u16, Value) {
+pub fn call(broker: &Broker, route: &str, body: Value) -> (u16, Value) {
     let response = http::send(broker.http_address(), route, &[], &body.to_string());
     (response.status, serde_json::from_str(&response.body).unwrap())
 }

@@ -71,6 +71,9 @@ fn it_tells_what_would_go_and_who_has_not_read_it() {
         group.id.to_string()
     });
 
+    let mut queue = Group::named(text("~queue"), &client);
+    queue.share_from(&partition, second - 1);
+
     let would_go = |set| observed(&broker, &partition.topic, set)["would_go"].clone();
     let bytes = size(&batches[0]) + size(&batches[1]);
     let cut = "&set=retention.ms=1d;segment.ms=1h";
@@ -82,6 +85,7 @@ fn it_tells_what_would_go_and_who_has_not_read_it() {
         json!({ "bytes": bytes, "records": second, "local_bytes": bytes, "unread": [
             { "group": idle, "records": second },
             { "group": halfway, "records": second - first },
+            { "group": "~queue", "records": 1 },
         ] })
     );
     assert_eq!(client.read_from(&partition, 0), batches);

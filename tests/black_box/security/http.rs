@@ -17,6 +17,8 @@ const ROUTES: &[(&str, &[&str])] = &[
     ("GET /v1/tier/status", USERS),
     ("GET /v1/topics", USERS),
     ("GET /v1/groups", USERS),
+    ("GET /v1/queues", USERS),
+    ("GET /v1/queues/describe", READERS),
     ("GET /v1/topics/{topic}", READERS),
     ("GET /v1/groups/describe", READERS),
     ("GET /v1/cluster", READERS),
@@ -57,7 +59,7 @@ const ROUTES: &[(&str, &[&str])] = &[
     ("POST /v1/quotas", &["tuner"]),
 ];
 
-/// The routes that act as Kafka's requests: a body, and the ACLs that each takes, on `t` or on `g`.
+/// The routes that act as Kafka's requests: a body, and the ACLs that each takes, on `t`, `g` or `q`.
 /// Describe on the cluster does for none of them.
 const ACTIONS: &[(&str, &str, Acls)] = &[
     ("POST /v1/topics", r#"{"topic": "t2"}"#, &[(May::Create, On::Topic)]),
@@ -83,6 +85,7 @@ const ACTIONS: &[(&str, &str, Acls)] = &[
         r#"{"group": "g", "settings": {"lag.max.ms": 1}}"#,
         &[(May::AlterConfigs, On::Group)],
     ),
+    ("POST /v1/queues/redrive", r#"{"group": "q"}"#, &[(May::Read, On::Group)]),
     ("DELETE /v1/groups", "", &[(May::Delete, On::Group)]),
     ("DELETE /v1/topics/{topic}", "", &[(May::Delete, On::Topic)]),
 ];
@@ -100,7 +103,7 @@ fn call(broker: &Broker, user: &str, route: &str) -> Response {
 
 fn call_with(broker: &Broker, user: &str, route: &str, body: &str) -> Response {
     let login = Vec::from_iter((!user.is_empty()).then(|| basic(user, PASSWORD)));
-    let names_group = ["GET /v1/groups/describe", "DELETE /v1/groups"].contains(&route);
+    let names_group = route.ends_with("/describe") || route == "DELETE /v1/groups";
     let route = route.replace("{month}", "this").replace("{topic}", "t");
     send(broker.http_address(), &(route + if names_group { "?group=g" } else { "" }), &login, body)
 }
@@ -108,7 +111,8 @@ fn call_with(broker: &Broker, user: &str, route: &str, body: &str) -> Response {
 #[test]
 fn every_action_takes_the_acls_that_kafkas_request_does() {
     let (broker, mut admin) = secured(&[]);
-    create(&mut admin, "t");
+    let partition = create(&mut admin, "t");
+    Group::named(text("q"), &admin).share_from(&partition, 0);
     for (number, &(route, body, needs)) in ACTIONS.iter().enumerate() {
         let user = &format!("user{number}");
         admin.add_user(user);
@@ -120,7 +124,8 @@ fn every_action_takes_the_acls_that_kafkas_request_does() {
                 403,
                 "{route} without {may:?}"
             );
-            admin.grant(user, may, on, if on == On::Group { "g" } else { "t" });
+            let group = if route.contains("queues") { "q" } else { "g" };
+            admin.grant(user, may, on, if on == On::Group { group } else { "t" });
         }
         let Response { status, body, .. } = call_with(&broker, user, route, body);
         assert_eq!(status, 200, "{route}: {body}");

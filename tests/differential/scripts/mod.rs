@@ -16,6 +16,8 @@ mod membership;
 mod offsets;
 mod produce;
 mod replicas;
+mod share_groups;
+mod share_records;
 mod topics;
 mod transaction_admin;
 mod transactional_logs;
@@ -127,6 +129,18 @@ pub const SCRIPTS: &[Script] = &[
     script::<ConsumerGroupHeartbeatRequest>(consumers::static_members),
     script::<ConsumerGroupDescribeRequest>(consumer_groups::describe),
     script::<ConsumerGroupDescribeRequest>(consumer_groups::migrate),
+    script::<ShareGroupHeartbeatRequest>(share_groups::heartbeat),
+    script::<ShareGroupDescribeRequest>(share_groups::describe),
+    script::<ShareFetchRequest>(share_records::sessions),
+    script::<ShareFetchRequest>(share_records::deliveries),
+    script::<ShareFetchRequest>(share_records::exact_limits_and_renewals).since(2),
+    script::<ShareFetchRequest>(share_records::beginnings_and_transactions).since(2),
+    script::<ShareAcknowledgeRequest>(share_records::acknowledge),
+    script::<ShareAcknowledgeRequest>(share_records::dead_letters).since(2),
+    script::<DescribeShareGroupOffsetsRequest>(share_groups::describe_offsets),
+    script::<AlterShareGroupOffsetsRequest>(share_groups::alter_offsets),
+    script::<DeleteShareGroupOffsetsRequest>(share_groups::delete_offsets),
+    script::<IncrementalAlterConfigsRequest>(share_groups::settings).since(1),
     script::<SaslHandshakeRequest>(access::handshake),
     script::<SaslAuthenticateRequest>(access::authenticate),
     script::<AlterUserScramCredentialsRequest>(access::alter_users),

@@ -13,8 +13,8 @@ from harness.cluster import local_cluster
 from harness.process import environment
 from harness.tools import installed
 
-# Tierlog has no share groups, and the others need a broker with logins.
-LEFT_OUT = "ShareGroup|RegexShare|SCRAM|OAuth"
+# These need a broker with logins.
+LEFT_OUT = "SCRAM|OAuth"
 
 # Every other test passes on one Apache Kafka 4.4.0. This one skips itself there too, because both
 # brokers advertise Produce from version 0.

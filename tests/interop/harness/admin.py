@@ -79,9 +79,10 @@ class Admin:
         return str(self._client.describe_configs([resource])[resource].result()[key].value)
 
     def configure(self, topic: str, key: str, value: str) -> None:
-        entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
-        resource = ConfigResource("topic", topic, incremental_configs=[entry])
-        self._client.incremental_alter_configs([resource])[resource].result()
+        self._set("topic", topic, key, value)
+
+    def configure_group(self, group: str, key: str, value: str) -> None:
+        self._set("group", group, key, value)
 
     def topic_id(self, topic: str) -> str:
         """The id as Kafka prints it, in URL-safe Base64; librdkafka uses the other alphabet."""
@@ -112,6 +113,11 @@ class Admin:
             {entry.partition for entry in member.assignment.topic_partitions}
             for member in description.members
         ]
+
+    def _set(self, kind: str, name: str, key: str, value: str) -> None:
+        entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource(kind, name, incremental_configs=[entry])
+        self._client.incremental_alter_configs([resource])[resource].result()
 
     def _create(self, new: NewTopic) -> None:
         self._client.create_topics([new])[new.topic].result()

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from signal import SIGTERM
 from typing import Self
 
 from harness.loopback import HOST, is_listening
@@ -82,11 +83,11 @@ class Process:
         self.check_alive()
         self._child.send_signal(number)
 
-    def stop(self) -> int:
-        """Sends SIGTERM and returns the exit status."""
+    def stop(self, number: int = SIGTERM) -> int:
+        """Sends the signal and returns the exit status."""
         self.check_alive()
         self._stopped = True
-        self._child.terminate()
+        self._child.send_signal(number)
         return self._child.wait(PATIENCE_SECONDS)
 
     def close(self) -> None:

@@ -48,6 +48,7 @@ def kafka_script(name: str, *arguments: str | Path) -> Command:
         "kafka-configs": "ConfigCommand",
         "kafka-console-consumer": "consumer.ConsoleConsumer",
         "kafka-console-producer": "ConsoleProducer",
+        "kafka-console-share-consumer": "consumer.ConsoleShareConsumer",
         "kafka-consumer-groups": "consumer.group.ConsumerGroupCommand",
         "kafka-delete-records": "DeleteRecordsCommand",
         "kafka-dump-log": "DumpLogSegments",
@@ -56,6 +57,7 @@ def kafka_script(name: str, *arguments: str | Path) -> Command:
         "kafka-leader-election": "LeaderElectionCommand",
         "kafka-log-dirs": "LogDirsCommand",
         "kafka-reassign-partitions": "reassign.ReassignPartitionsCommand",
+        "kafka-share-groups": "consumer.group.ShareGroupCommand",
         "kafka-topics": "TopicCommand",
         "kafka-transactions": "TransactionsCommand",
     }[name]

@@ -2,6 +2,7 @@
 
 mod consumer;
 mod member;
+mod worker;
 
 use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup as ConsumerGroup;
 use kafka_protocol::messages::describe_groups_response::DescribedGroup;
@@ -9,6 +10,7 @@ use kafka_protocol::messages::{GroupId, OffsetCommitRequest, OffsetFetchRequest,
 
 pub use self::consumer::Consumer;
 pub use self::member::{Member, assignment, subscription};
+pub use self::worker::{Verdict, Worker};
 use crate::client::{Answer, Client, only, outcome};
 use crate::request;
 use crate::time::{eventually, wait_for};

@@ -6,6 +6,7 @@ mod access;
 mod admin;
 mod group;
 mod log;
+mod share;
 mod transaction;
 
 use kafka_protocol::protocol::StrBytes;
@@ -14,6 +15,7 @@ pub use self::access::*;
 pub use self::admin::*;
 pub use self::group::*;
 pub use self::log::*;
+pub use self::share::*;
 pub use self::transaction::*;
 
 /// Keys and values, of a broker or a topic.

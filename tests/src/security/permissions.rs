@@ -24,6 +24,7 @@ pub const SETTINGS: Settings = &[
     ("super.users", "User:admin"),
     ("connection.failed.authentication.delay.ms", "0"),
     ("offsets.topic.num.partitions", "1"),
+    ("share.coordinator.state.topic.num.partitions", "1"),
     ("transaction.state.log.num.partitions", "1"),
 ];
 
@@ -57,12 +58,20 @@ pub fn needs(api: ApiKey, version: i16) -> &'static [Need] {
         Api::FindCoordinator
         | Api::DescribeGroups
         | Api::ConsumerGroupDescribe
+        | Api::ShareGroupDescribe
         | Api::ListGroups => &[(Describe, Group)],
         Api::DeleteGroups => &[(Delete, Group)],
-        Api::OffsetCommit => &[(Read, Group), (Read, Topic)],
-        Api::OffsetFetch => &[(Describe, Group), (Describe, Topic)],
-        Api::OffsetDelete => &[(Delete, Group), (Read, Topic)],
-        Api::ConsumerGroupHeartbeat => &[(Read, Group), (Describe, Topic)],
+        Api::OffsetCommit | Api::ShareFetch | Api::AlterShareGroupOffsets => {
+            &[(Read, Group), (Read, Topic)]
+        }
+        Api::OffsetFetch | Api::DescribeShareGroupOffsets => {
+            &[(Describe, Group), (Describe, Topic)]
+        }
+        Api::OffsetDelete | Api::DeleteShareGroupOffsets => &[(Delete, Group), (Read, Topic)],
+        Api::ShareAcknowledge => &[(Read, Group)],
+        Api::ConsumerGroupHeartbeat | Api::ShareGroupHeartbeat => {
+            &[(Read, Group), (Describe, Topic)]
+        }
 
         Api::AddPartitionsToTxn if version < 4 => &[(Write, Transaction), (Write, Topic)],
         Api::AddPartitionsToTxn => &[(ClusterAction, Cluster)],

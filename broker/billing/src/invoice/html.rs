@@ -92,11 +92,13 @@ impl Bill {
 
 fn topics(invoice: &Invoice) -> Markup {
     let gib = |bytes: u64| Exact::ratio(bytes.into(), GIB).round(6);
+    let has_queues = invoice.topics.iter().any(|it| it.queue_requests > 0);
     html! {
         h2 { "Usage by topic" }
         table {
             thead { tr {
                 th { "Topic" } th { "Retained GiB-hours" } th { "Billable GiB-hours" } th { "GiB in" } th { "GiB out" }
+                @if has_queues { th { "Queue requests" } }
             } }
             tbody {
                 @for it in &invoice.topics {
@@ -104,6 +106,7 @@ fn topics(invoice: &Invoice) -> Markup {
                         td { (it.topic) }
                         td { (gib_hours(it.retained_byte_ms)) } td { (gib_hours(it.billable_byte_ms)) }
                         td { (gib(it.bytes_in)) } td { (gib(it.bytes_out)) }
+                        @if has_queues { td { (it.queue_requests) } }
                     }
                 }
             }

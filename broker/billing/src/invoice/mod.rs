@@ -128,6 +128,7 @@ pub struct TopicUse {
     pub bytes_in: u64,
     pub bytes_out: u64,
     pub partition_ms: u64,
+    pub queue_requests: u64,
 }
 
 impl Bill {

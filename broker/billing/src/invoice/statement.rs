@@ -211,6 +211,7 @@ impl Activity {
                 bytes_in,
                 bytes_out,
                 partition_ms,
+                queue_requests,
                 ..
             } = totals;
             TopicUse {
@@ -220,6 +221,7 @@ impl Activity {
                 bytes_in,
                 bytes_out,
                 partition_ms,
+                queue_requests,
             }
         };
         sums.into_iter().map(row).collect()

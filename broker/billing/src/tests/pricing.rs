@@ -134,13 +134,9 @@ fn capacity_brokers_and_queue_requests_have_prices_too() {
     for hour in 0..720 {
         let blank = Row::blank(NodeId(1), november().start() + HOUR * hour, HOUR);
         let (kind, account) = (Kind::Account, Some(account("acme")));
-        rows.push(Row {
-            kind,
-            account,
-            capacity_unit_ms: 7_200_000,
-            queue_requests: 125_000,
-            ..blank.clone()
-        });
+        let own = Row { kind, account, ..blank.clone() };
+        rows.push(Row { capacity_unit_ms: 7_200_000, ..own.clone() });
+        rows.push(Row { kind: Kind::Replica, queue_requests: 125_000, ..own });
         rows.push(Row { kind: Kind::Broker, node_ms: 3_600_000, ..blank });
     }
     assert_eq!(

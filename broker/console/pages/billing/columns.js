@@ -1,15 +1,24 @@
 // The columns that usage and invoices share.
 
-import { bytes, gibHours } from "../../ui/format.js";
+import { bytes, count, gibHours } from "../../ui/format.js";
 import { numeric } from "../../ui/table.js";
 
 /** @type {import("../../ui/table.js").Column<Api.Use>[]} */
-export const USE = [
+const USE = [
   byteTime("Retained GiB-h", (it) => it.retained_byte_ms),
   byteTime("Billable GiB-h", (it) => it.billable_byte_ms, "minor"),
   numeric("In", (it) => it.bytes_in, bytes),
   numeric("Out", (it) => it.bytes_out, bytes, "minor"),
 ];
+
+/** @type {import("../../ui/table.js").Column<Api.Use>} */
+const QUEUE_REQUESTS = numeric("Queue requests", (it) => it.queue_requests, count, "minor");
+
+/** @param {Api.Use[]} rows */
+export const hasQueues = (rows) => rows.some((it) => it.queue_requests > 0);
+
+/** @param {Api.Use[]} rows */
+export const useColumns = (rows) => (hasQueues(rows) ? [...USE, QUEUE_REQUESTS] : USE);
 
 /**
  * @template Row

@@ -7,7 +7,7 @@ import { card, code, emptyState, figures, link, muted, pageHeader } from "../../
 import { table } from "../../ui/table.js";
 import { whenLoaded } from "../../ui/when-loaded.js";
 import { bill, billQuery, billStatus, billUrl } from "./bill.js";
-import { USE } from "./columns.js";
+import { useColumns } from "./columns.js";
 
 const MAX_BARS = 12;
 
@@ -48,7 +48,7 @@ function contents({ id, issuer, currency, total, forecast, lines, topics, seal }
     key: (it) => it.topic,
     columns: [
       { title: "Topic", class: "name", cell: (it) => it.topic, sort: (it) => it.topic },
-      ...USE,
+      ...useColumns(topics),
     ],
     empty: emptyState("No topics", "The account had none in this month."),
   });

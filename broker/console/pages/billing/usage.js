@@ -8,9 +8,9 @@ import { choiceFilter, filterForm, textFilter } from "../../ui/controls.js";
 import { h } from "../../ui/dom.js";
 import { bytes, count, gibHours } from "../../ui/format.js";
 import { card, columns, emptyState, figures, link, muted, pageHeader } from "../../ui/panels.js";
-import { numeric, table } from "../../ui/table.js";
+import { table } from "../../ui/table.js";
 import { whenLoaded } from "../../ui/when-loaded.js";
-import { byteTime, USE } from "./columns.js";
+import { byteTime, hasQueues, useColumns } from "./columns.js";
 import { loadReport, STEP_MS, selection } from "./report.js";
 
 /** @typedef {import("./report.js").Report} Report */
@@ -24,9 +24,6 @@ const RANGES = {
   "last-month": "Last month",
   custom: "Other dates",
 };
-
-/** @type {import("../../ui/table.js").Column<Api.UsageRow>} */
-const QUEUE_REQUESTS = numeric("Queue requests", (it) => it.queue_requests, count, "minor");
 
 export function usagePage() {
   const filters = /** @type {import("./report.js").Filters} */ (
@@ -73,7 +70,7 @@ function results(report) {
 
 /** @param {Api.UsageRow[]} rows */
 function totals(rows) {
-  /** @param {keyof Api.Use | "queue_requests"} field */
+  /** @param {keyof Api.Use} field */
   const sum = (field) => rows.reduce((total, it) => total + BigInt(it[field]), 0n);
   /** @type {Parameters<typeof figures>} */
   const queues = hasQueues(rows)
@@ -87,9 +84,6 @@ function totals(rows) {
     ...queues,
   );
 }
-
-/** @param {Api.UsageRow[]} rows */
-const hasQueues = (rows) => rows.some((it) => it.queue_requests > 0);
 
 /** @param {Report} report */
 function charts({ steps, step }) {
@@ -127,8 +121,7 @@ function breakdown(rows) {
     key: (it) => it[by] ?? "",
     columns: [
       { title, class: "name", cell: narrowing, sort: (it) => it[by] ?? "" },
-      ...USE,
-      ...(hasQueues(rows) ? [QUEUE_REQUESTS] : []),
+      ...useColumns(rows),
       byteTime("Disk GiB-h", (it) => it.local_byte_ms, "minor"),
       byteTime("Bucket GiB-h", (it) => it.remote_byte_ms, "minor"),
     ],

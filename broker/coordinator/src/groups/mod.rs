@@ -30,8 +30,8 @@ pub use self::classic::{
 };
 pub use self::config::{ConsumerConfig, GroupConfig, ShareConfig};
 pub use self::consumer::{
-    Assignor, ConsumerDescription, ConsumerMemberDescription, HeartbeatRequest, Partitions,
-    Sight, Standing,
+    Assignor, ConsumerDescription, ConsumerMemberDescription, HeartbeatRequest, Partitions, Sight,
+    Standing,
 };
 use self::consumer::{Change, Consumer};
 use self::offsets::Offsets;
@@ -90,7 +90,8 @@ impl Groups {
 
     /// A group that exists always has room.
     fn require_room_for(&self, id: &str) -> Result<(), ErrorCode> {
-        let has_room = self.groups.len() + self.shares.len() < self.config.max_groups || self.groups.contains_key(id);
+        let has_room = self.groups.len() + self.shares.len() < self.config.max_groups
+            || self.groups.contains_key(id);
         has_room.then_some(()).ok_or(ErrorCode::PolicyViolation)
     }
 

@@ -73,7 +73,9 @@ impl Record for GroupRecord {
                 value.map(Committed::decode).transpose()?,
             )),
             GROUP_KEY => Ok(Self::Group(key.text()?, value.map(Roster::decode).transpose()?)),
-            kind if ShareChange::KEYS.contains(&kind) => ShareChange::decode(kind, key, value).map(|(group, it)| Self::Share(group, it)),
+            kind if ShareChange::KEYS.contains(&kind) => {
+                ShareChange::decode(kind, key, value).map(|(group, it)| Self::Share(group, it))
+            }
             kind => Change::decode(kind, key, value).map(|(group, it)| Self::Consumer(group, it)),
         }
     }

@@ -20,14 +20,14 @@ pub enum Verdict {
 
 impl Progress {
     /// Takes all of `verdicts`, which do not overlap, or none. As in Kafka, offsets before the first
-    /// unfinished one are not looked at.
+    /// unfinished one are not looked at, unless a redrive could bring them back.
     pub fn acknowledge(
         &mut self,
         (now, rules): (Moment, &Rules),
         member: &Text,
         verdicts: &[(Range<Offset>, Verdict)],
     ) -> Result<(), Rejection> {
-        let start = self.start();
+        let start = if self.letters.is_empty() { self.start() } else { Offset::ZERO };
         for (offsets, verdict) in verdicts.iter().filter(|(offsets, _)| start < offsets.end) {
             self.vet(rules, member, offsets.start.max(start)..offsets.end, *verdict)?;
         }
@@ -81,7 +81,10 @@ impl Progress {
         if self.next < offsets.end && !self.open.is_empty() {
             refuse(ErrorCode::InvalidRequest, "some were never delivered")
         } else if held.iter().map(|(it, _)| length(it)).sum::<u64>() < length(&offsets) {
-            refuse(ErrorCode::InvalidRecordState, "some are not locked for this member, or no longer")
+            refuse(
+                ErrorCode::InvalidRecordState,
+                "some are not locked for this member, or no longer",
+            )
         } else if verdict == Verdict::Renew && !rules.renews {
             let flaw = "none can be renewed while share.renew.acknowledge.enable is false";
             refuse(ErrorCode::InvalidRecordState, flaw)

@@ -88,7 +88,8 @@ impl Progress {
                 offer.offsets.end = offer.offsets.start + count as u32;
                 (taken, self.next) = (taken + count, self.next.max(offer.offsets.end));
                 let state = State::Held { by: appetite.member.clone(), until };
-                self.open.insert(offer.offsets.clone(), Run { deliveries: offer.deliveries, state });
+                self.open
+                    .insert(offer.offsets.clone(), Run { deliveries: offer.deliveries, state });
                 join(&mut acquired, offer);
                 if is_last {
                     break 'batches;
@@ -114,7 +115,9 @@ impl Progress {
 
 fn join(acquired: &mut Vec<Acquired>, more: Acquired) {
     match acquired.last_mut() {
-        Some(last) if (last.offsets.end, last.deliveries) == (more.offsets.start, more.deliveries) => {
+        Some(last)
+            if (last.offsets.end, last.deliveries) == (more.offsets.start, more.deliveries) =>
+        {
             last.offsets.end = more.offsets.end;
         }
         _ => acquired.push(more),

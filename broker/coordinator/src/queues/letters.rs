@@ -80,9 +80,8 @@ impl Progress {
     /// `None` if `read` does not begin where the last redrive stopped. Otherwise, how many letters
     /// turn out to be missing from the dead-letter topic.
     pub fn redrive(&mut self, read: &Letters, sources: &[Offset]) -> Option<u64> {
-        let is_next = |it: &Letters| {
-            (it.partition, it.offsets.start) == (read.partition, read.offsets.start)
-        };
+        let is_next =
+            |it: &Letters| (it.partition, it.offsets.start) == (read.partition, read.offsets.start);
         let place = self.letters.iter().position(is_next)?;
         for &offset in sources {
             if offset < self.next && !self.open.contains_key(&offset) {

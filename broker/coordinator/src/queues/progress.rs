@@ -40,7 +40,10 @@ pub(super) enum State {
     Doomed(Reason),
     /// Soft state.
     #[serde(skip)]
-    Held { by: Text, until: Moment },
+    Held {
+        by: Text,
+        until: Moment,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -4,6 +4,7 @@
 //! that claimed a partition last may save it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use bytes::BufMut;
 use serde::{Deserialize, Serialize};
@@ -62,6 +63,19 @@ impl ShareStates {
     pub fn read(&self, group: &str) -> Vec<(PartitionId, Progress)> {
         let stored = self.groups.get(group).into_iter().flatten();
         stored.filter_map(|(&id, it)| Some((id, it.progress.clone()?))).collect()
+    }
+
+    /// For each group, how many offsets it has yet to finish among those that are `going`.
+    pub fn would_miss(
+        &self,
+        going: &BTreeMap<PartitionId, Range<Offset>>,
+    ) -> impl Iterator<Item = (&GroupId, u64)> {
+        let missed = |(id, stored): (_, &Stored)| {
+            let (going, mut progress) = (going.get(id)?, stored.progress.clone()?);
+            progress.follow_start(going.start);
+            Some(progress.pass_over(Offset::ZERO..going.end))
+        };
+        self.groups.iter().map(move |(group, all)| (group, all.iter().filter_map(missed).sum()))
     }
 
     /// Shuts out every earlier claim, and returns what was last saved.

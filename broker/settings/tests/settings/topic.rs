@@ -91,6 +91,7 @@ fn a_topic_beats_the_broker_beats_the_default() {
             storage_class: "default".into(),
             write_caching: true,
             account: None,
+            takes_dead_letters: false,
             max_message_bytes: 100,
             compression: None,
             min_insync_replicas: 1,

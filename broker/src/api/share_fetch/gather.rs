@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures::future::{OptionFuture, select_all};
 use tierlog_access::quota::Kind;
-use tierlog_coordinator::queues::{Acquired, Appetite};
+use tierlog_coordinator::queues::Appetite;
 use tierlog_protocol::share::ShareFetchRequest;
 use tierlog_protocol::{ErrorCode, PartitionId};
 use tierlog_storage::{Fetched, Local, Read, ReadError};
@@ -44,7 +44,7 @@ struct Gathering<'a> {
 /// What a look at one queue came to, short of records or an error.
 enum Pending {
     Nothing,
-    Loading,
+    Loading(Arc<Queue>),
     Cold(Arc<Queue>, Read),
 }
 
@@ -80,8 +80,14 @@ pub async fn gather(
 
 impl Gathering<'_> {
     async fn run(&mut self, wanted: &[PartitionId], deadline: Instant) {
-        let call = self.visit.call;
+        let (call, mut loading) = (self.visit.call, Vec::<Arc<Queue>>::new());
         loop {
+            // One that has failed to load is gone, and looking for it would only load it again.
+            let failure = |it: Arc<Queue>| Some((it.log.id(), Err(it.failure()?.into())));
+            self.outcomes.extend(loading.drain(..).filter_map(failure));
+            if !self.outcomes.is_empty() {
+                return;
+            }
             // A client chooses how long it waits, and its leave to read may end meanwhile.
             let (catalog, mut cold, mut patience) =
                 (call.broker.partitions.catalog(), Vec::new(), deadline);
@@ -95,7 +101,7 @@ impl Gathering<'_> {
                 };
                 match pending {
                     Ok(Pending::Nothing) => continue,
-                    Ok(Pending::Loading) => {}
+                    Ok(Pending::Loading(queue)) => loading.push(queue),
                     Ok(Pending::Cold(queue, read)) => cold.push((queue, read)),
                     Err(refusal) => self.outcomes.push((id, Err(refusal))),
                 }
@@ -140,7 +146,7 @@ impl Gathering<'_> {
             // There may be no end of aborted records to pass over.
             tokio::task::consume_budget().await;
         }
-        Ok(if queue.is_loading() { Pending::Loading } else { Pending::Nothing })
+        Ok(if queue.is_loading() { Pending::Loading(queue) } else { Pending::Nothing })
     }
 
     fn next_read(&self, queue: &Queue) -> Result<Option<Read>, ErrorCode> {
@@ -210,8 +216,8 @@ impl Gathering<'_> {
             return Ok(false);
         };
 
-        let (count, size) =
-            (delivery.acquired.iter().map(Acquired::count).sum(), delivery.records.len());
+        let (count, size) = (delivery.count(), delivery.records.len());
+        self.bill.add(&queue.log, delivery.billed_bytes());
         let is_alone = delivery.acquired.iter().any(|it| it.is_last_attempt(rules));
         self.records = if is_alone { 0 } else { self.records.saturating_sub(count) };
         (self.bytes, self.has_records) = (self.bytes.saturating_sub(size), true);
@@ -219,7 +225,6 @@ impl Gathering<'_> {
 
         let now = time.now();
         queue.log.meter().served(now, size as u64, fetched.cold, now.since(fetched.newest));
-        self.bill.add(&queue.log, size);
         call.broker.metrics.fetched_bytes.inc_by(size as u64);
         call.broker.metrics.queue_deliveries.inc_by(count);
         call.charge(Kind::Fetch, size as f64);

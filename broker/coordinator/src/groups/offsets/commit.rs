@@ -80,7 +80,8 @@ impl Groups {
         admitted: Result<GroupId, ErrorCode>,
     ) -> Vec<Result<(), ErrorCode>> {
         let fits = request.require_storable().and(self.require_room_for(request.group));
-        let admitted = self.require_no_share(request.group, ErrorCode::GroupIdNotFound).and(admitted);
+        let admitted =
+            self.require_no_share(request.group, ErrorCode::GroupIdNotFound).and(admitted);
         let admitted = admitted.and_then(|id| fits.map(|()| id));
         let outcomes = request.partitions.iter().map(|commit| {
             // An unknown partition is reported as such, whatever else is wrong.

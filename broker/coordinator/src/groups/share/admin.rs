@@ -6,7 +6,9 @@ use tierlog_protocol::ErrorCode;
 
 use super::{Share, ShareChange, Worker};
 use crate::groups::admin::SHARE;
-use crate::groups::{GroupId, GroupRecord, GroupState, Groups, Listing, MemberId, Partitions, Step};
+use crate::groups::{
+    GroupId, GroupRecord, GroupState, Groups, Listing, MemberId, Partitions, Step,
+};
 use crate::{Rejection, Text, Topic};
 
 #[derive(Debug)]
@@ -78,7 +80,11 @@ impl Groups {
         Ok(share.members.is_empty().then_some(()).ok_or(ErrorCode::NonEmptyGroup)?)
     }
 
-    pub(in crate::groups) fn delete_share(&self, step: &mut Step, id: &str) -> Result<(), ErrorCode> {
+    pub(in crate::groups) fn delete_share(
+        &self,
+        step: &mut Step,
+        id: &str,
+    ) -> Result<(), ErrorCode> {
         self.require_empty_share(id).map_err(|it| it.code)?;
         step.write(GroupRecord::Share(Text::clipped(id), ShareChange::Group(None)));
         Ok(())

@@ -43,7 +43,8 @@ mod tests {
     fn every_member_has_work_and_every_partition_has_many_members() {
         for members in [1, 2, 16, 17, 40, 200, 1000] {
             for partitions in [1, 3, 12, 100] {
-                let shares = (0..members).map(|it| Vec::from_iter(share_of(it, members, partitions)));
+                let shares =
+                    (0..members).map(|it| Vec::from_iter(share_of(it, members, partitions)));
                 let (shares, case) = (Vec::from_iter(shares), (members, partitions));
                 let sizes = || shares.iter().map(Vec::len);
                 assert!(sizes().min() >= Some(1), "{case:?}");

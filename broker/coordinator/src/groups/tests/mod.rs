@@ -8,6 +8,7 @@ mod joining;
 mod offsets;
 mod replay;
 mod sessions;
+mod shares;
 pub mod stage;
 mod static_members;
 mod syncing;

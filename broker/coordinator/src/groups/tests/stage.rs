@@ -184,7 +184,11 @@ impl Stage {
                 upgrades: true,
                 downgrades: true,
             },
-            share: ShareConfig { session_timeout: SESSION, heartbeat_interval: SESSION / 10, max_size: 3 },
+            share: ShareConfig {
+                session_timeout: SESSION,
+                heartbeat_interval: SESSION / 10,
+                max_size: 3,
+            },
         };
         adjust(&mut config);
         let mut stage = Self {

@@ -1,0 +1,1 @@
+"""Share groups and their dead letters, with real clients."""
