@@ -97,24 +97,14 @@ impl Driver<'_> {
         let log = &self.queue.log;
         let mut progress = match stored {
             Some(progress) => progress,
-            None => Progress::starting_at(self.beginning().await?),
+            None => Progress::starting_at(beginning(self.broker, &self.queue.group, log).await?),
         };
         cut_to_log(&mut progress, log)?;
+        if progress.doomed().next().is_some() {
+            progress.close_letters();
+        }
         progress.epoch = Some(log.epoch());
         Ok(progress)
-    }
-
-    async fn beginning(&self) -> Result<Offset, Fault> {
-        let (log, settings) = (&self.queue.log, settings(self.broker, &self.queue.group));
-        let watermarks = log.status()?.watermarks;
-        Ok(match settings.beginning {
-            Beginning::Earliest => watermarks.start,
-            Beginning::Latest => watermarks.high,
-            Beginning::Ago(age) => {
-                let found = log.first_at_or_after(self.broker.storage.time().wall() - age).await?;
-                found.map_or(watermarks.high, |it| it.offset)
-            }
-        })
     }
 
     async fn save(&self, revision: u64, progress: &Progress) -> Result<(), ErrorCode> {
@@ -159,6 +149,19 @@ impl Driver<'_> {
             idle = if is_used { 0 } else { idle + 1 };
         }
     }
+}
+
+/// Where a group's first fetch from `log` would begin now.
+pub async fn beginning(broker: &Broker, group: &str, log: &Arc<Log>) -> Result<Offset, Fault> {
+    let watermarks = log.status()?.watermarks;
+    Ok(match settings(broker, group).beginning {
+        Beginning::Earliest => watermarks.start,
+        Beginning::Latest => watermarks.high,
+        Beginning::Ago(age) => {
+            let found = log.first_at_or_after(broker.storage.time().wall() - age).await?;
+            found.map_or(watermarks.high, |it| it.offset)
+        }
+    })
 }
 
 /// A restore, an unclean election or a power cut may have taken the log's tail since the last save.

@@ -1,6 +1,6 @@
 //! Measures a group's queues against their logs, which only the leaders can.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use tierlog_coordinator::queues::{Letters, Progress};
 use tierlog_protocol::{LeaderEpoch, NodeId, Offset, PartitionId};
 use tierlog_storage::Term;
 
+use super::driver::{beginning, cut_to_log};
 use super::survey::QueueFigures;
 use crate::broker::Broker;
 use crate::coordinators::shares::Errand;
@@ -25,6 +26,7 @@ pub struct Level {
     /// What can be read. `None` if no leader has answered.
     pub log: Option<Range<Offset>>,
     pub letters: Vec<Letters>,
+    pub has_room_to_redrive: bool,
     /// All but the count of `letters`.
     pub figures: QueueFigures,
 }
@@ -45,6 +47,7 @@ impl Level {
             epoch,
             log: None,
             letters: progress.letters().into(),
+            has_room_to_redrive: progress.has_room_to_redrive(),
             figures,
         }
     }
@@ -56,17 +59,21 @@ impl Level {
     }
 }
 
-/// Of every partition in which the group has state, and of `others`.
+/// Of every partition of the topics in which the group has state, and of `others`.
 pub async fn gauge(
     broker: &Broker,
     group: &Arc<str>,
     others: Vec<PartitionId>,
 ) -> Result<BTreeMap<PartitionId, Level>, Refusal> {
     let stored = Errand::Read.send(broker, group).await.map_err(Refusal::about_coordinator)?;
-    let mut all = BTreeMap::from_iter(others.into_iter().map(|id| (id, None)));
+    let (image, mut levels) = (broker.metadata.image(), BTreeMap::new());
+    let topics = BTreeSet::from_iter(stored.iter().map(|(id, _)| id.topic));
+    let siblings = topics.into_iter().filter_map(|id| image.topic_by_id(id)).flat_map(|it| {
+        (0..it.partitions.len() as u32).map(|index| PartitionId { topic: it.id, index })
+    });
+    let mut all = BTreeMap::from_iter(siblings.chain(others).map(|id| (id, None)));
     all.extend(stored.into_iter().map(|(id, progress)| (id, Some(progress))));
 
-    let (image, mut levels) = (broker.metadata.image(), BTreeMap::new());
     let mut asked = HashMap::<NodeId, Vec<_>>::new();
     for (id, progress) in all {
         let mut level = progress.as_ref().map(Level::of).unwrap_or_default();
@@ -117,10 +124,12 @@ async fn measure(
     });
     let watermarks = log.status().ok()?.watermarks;
     let readable = Some(watermarks.start..watermarks.high);
-    let Some(mut progress) = live.or(stored) else {
-        return Some(Level { log: readable, ..Level::default() });
+    let has_begun = live.is_some() || stored.is_some();
+    let mut progress = match live.or(stored) {
+        Some(progress) => progress,
+        None => Progress::starting_at(beginning(broker, group, log).await.ok()?),
     };
-    super::driver::cut_to_log(&mut progress, log).ok()?;
+    cut_to_log(&mut progress, log).ok()?;
     progress.follow_start(watermarks.start);
     // Markers at the log's end are no work, and no fetch may come to pass over them.
     let ahead = log.next_record(progress.next()).await.ok();
@@ -132,6 +141,7 @@ async fn measure(
     let age = oldest.and_then(|it| it.appended).map(|it| broker.storage.time().now().since(it));
 
     let mut level = Level { log: readable, ..Level::of(&progress) };
+    level.start = level.start.filter(|_| has_begun);
     level.figures.depth += undelivered;
     level.figures.oldest_age_ms = age.unwrap_or_default().as_millis() as u64;
     level.figures.trouble = trouble;

@@ -8,7 +8,6 @@ use futures::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tierlog_coordinator::groups::{ShareDescription, ShareMember};
-use tierlog_coordinator::queues::Letters;
 use tierlog_protocol::{ErrorCode, PartitionId};
 
 use super::gauge::{Level, gauge};
@@ -168,8 +167,7 @@ pub fn subscribed(group: &ShareDescription) -> Vec<PartitionId> {
 }
 
 fn row(catalog: &Catalog, id: PartitionId, level: Level) -> Option<QueuePartition> {
-    let exists = |it: &&Letters| catalog.by_id(it.partition.topic).is_ok();
-    let dead_letters = level.letters.iter().filter(exists).map(|it| it.count).sum();
+    let dead_letters = level.letters.iter().map(|it| it.count).sum();
     Some(QueuePartition {
         topic: catalog.by_id(id.topic).ok()?.topic.name.clone(),
         partition: id.index,

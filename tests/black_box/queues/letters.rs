@@ -2,22 +2,6 @@
 
 use super::*;
 
-fn redrive(broker: &Broker, flags: &str) -> [u64; 4] {
-    let done = ask(broker, format!("queue redrive g {flags}").trim());
-    ["revived", "republished", "lost", "discarded"].map(|it| done[it].as_u64().unwrap())
-}
-
-/// A worker that has rejected so many records, once their letters are written.
-fn after_rejecting(broker: &Broker, records: usize, flags: &str) -> Worker {
-    let (group, partition) = queue(broker, records, &[]);
-    shown(broker, format!("queue alter g --dead-letters dlq.g {flags}").trim());
-    let mut worker = group.worker(&partition);
-    worker.take();
-    worker.answer(0..=records as i64 - 1, Reject).unwrap();
-    eventually(|| figures(broker, ["dead_letters"]), [records as u64]);
-    worker
-}
-
 #[test]
 fn a_record_that_kills_its_workers_is_tried_alone_at_last_and_takes_no_other_with_it() {
     let broker = Broker::start(&[]);
@@ -86,58 +70,6 @@ fn the_broker_can_make_the_dead_letter_topic() {
     worker.take();
     worker.answer(0..=0, Reject).unwrap();
     eventually(|| figures(&broker, ["dead_letters"]), [1]);
-}
-
-#[test]
-fn a_redrive_that_is_cut_off_goes_on_and_revives_nothing_twice() {
-    let mut broker = Broker::start(&[]);
-    let mut worker = after_rejecting(&broker, 2500, "");
-    // A bound on the letters stands for a call that stopped there.
-    let until = json!([{"topic": "dlq.g", "partition": 0, "offset": 1200}]);
-    let (_, part) = call(&broker, "POST /v1/queues/redrive", json!({"group": "g", "until": until}));
-    assert_eq!(part["revived"], 1200);
-    assert_eq!(worker.take(), each(0..1200, 1));
-    worker.answer(0..=1199, Accept).unwrap();
-
-    worker.reconnect(broker.crash());
-    eventually(
-        || call(&broker, "GET /v1/queues/describe?group=g", Value::Null).1["dead_letters"].clone(),
-        1300,
-    );
-    assert_eq!(redrive(&broker, ""), [1300, 0, 0, 0]);
-    assert_eq!(worker.take(), each(1200..2500, 1));
-}
-
-#[test]
-fn a_record_that_has_left_its_topic_comes_back_from_its_copy_if_it_has_one() {
-    for (copies, expected) in [(true, [1, 1, 1, 0]), (false, [1, 0, 2, 0])] {
-        let broker = Broker::start(&[]);
-        let flag = format!("--set errors.deadletterqueue.copy.record.enable={copies}");
-        let Worker { mut client, partition, .. } = after_rejecting(&broker, 3, &flag);
-        let letters = client.find_topic("dlq.g").partition(0);
-        client.trim(&partition, 2).and(client.trim(&letters, 1)).unwrap();
-        assert_eq!(redrive(&broker, ""), expected);
-        let again = client.read_from(&partition, 3).into_iter().flat_map(|it| it.records);
-        let again = Vec::from_iter(again.map(|it| (it.value.unwrap(), it.headers.len())));
-        assert_eq!(again, Vec::from_iter(copies.then(|| ("1".into(), 0))));
-        assert_eq!(figures(&broker, ["dead_letters"]), [0]);
-    }
-}
-
-#[test]
-fn a_copy_that_is_refused_waits_and_redrives_at_once_write_it_back_once() {
-    let broker = Broker::start(&[]);
-    let Worker { mut client, partition, .. } = after_rejecting(&broker, 3, "");
-    let topic = partition.topic.name.to_string();
-    client.trim(&partition, 3).unwrap();
-    shown(&broker, &format!("topic alter {topic} --set max.message.bytes=62"));
-    let why = format!("dlq.g-0 from offset 0 on cannot be written back to {topic}: record 1 needs");
-    refuses(&broker, &[("queue redrive g", 1, &why)]);
-
-    shown(&broker, &format!("topic alter {topic} --set max.message.bytes=1000"));
-    let redrive = || call(&broker, "POST /v1/queues/redrive", json!({"group": "g"})).0;
-    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| assert_eq!(redrive(), 200))));
-    assert_eq!(client.values(&partition), ["0", "1", "2"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod deliveries;
 mod letters;
+mod redrives;
 mod tenants;
 
 use serde_json::{Value, json};
@@ -32,4 +33,20 @@ fn figures<const N: usize>(broker: &Broker, names: [&str; N]) -> [u64; N] {
 /// Each offset at this delivery.
 fn each(offsets: impl IntoIterator<Item = i64>, delivery: i16) -> Vec<(i64, i16)> {
     offsets.into_iter().map(|offset| (offset, delivery)).collect()
+}
+
+fn redrive(broker: &Broker, flags: &str) -> [u64; 4] {
+    let done = ask(broker, format!("queue redrive g {flags}").trim());
+    ["revived", "republished", "lost", "discarded"].map(|it| done[it].as_u64().unwrap())
+}
+
+/// A worker that has rejected so many records, once their letters are written.
+fn after_rejecting(broker: &Broker, records: usize, flags: &str) -> Worker {
+    let (group, partition) = queue(broker, records, &[]);
+    shown(broker, format!("queue alter g --dead-letters dlq.g {flags}").trim());
+    let mut worker = group.worker(&partition);
+    worker.take();
+    worker.answer(0..=records as i64 - 1, Reject).unwrap();
+    eventually(|| figures(broker, ["dead_letters"]), [records as u64]);
+    worker
 }

@@ -33,5 +33,7 @@ ACCEPTED_AFTER_OUTAGE = "delivered 0 1 115 120; accepting 0 1 115 130; confirmed
 )
 def test_the_verdict(lines: str, letter: int | None, expected: set[str]) -> None:
     events = [Event.parse(line) for line in lines.split(";")]
-    history = History(["accept"], ATTEMPTS, LOCK_MS, events, [OUTAGE], {0: letter} if letter else {})
+    history = History(
+        ["accept"], ATTEMPTS, LOCK_MS, events, [OUTAGE], {0: letter} if letter else {}
+    )
     assert {violation.partition(":")[0] for violation in history.violations()} == expected

@@ -29,7 +29,13 @@ class Crew(ExitStack):
 
     def __init__(self, broker: Tierlog, topic: str, group: str) -> None:
         super().__init__()
-        self._command = [str(installed("franz-go-worker")), broker.address, topic, group, str(LOCK_MS)]
+        self._command = [
+            str(installed("franz-go-worker")),
+            broker.address,
+            topic,
+            group,
+            str(LOCK_MS),
+        ]
         self._living: list[Process] = []
         self._all: list[Process] = []
 

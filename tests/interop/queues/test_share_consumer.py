@@ -49,5 +49,7 @@ def test_a_lock_lapses_unless_it_is_renewed(broker: Broker, topic: str, group: s
 
         enqueue(broker, topic, [f"stall:{too_long},accept"])
         # The late accept may succeed, if the client has by then fetched the record again.
-        again = wait_for("a second attempt", lambda: worker.polls()[len(renewals) + 1 :], lambda it: len(it) > 1)
+        again = wait_for(
+            "a second attempt", lambda: worker.polls()[len(renewals) + 1 :], lambda it: len(it) > 1
+        )
         assert [(it.offset, it.attempt) for [it] in again] == [(1, 1), (1, 2)]

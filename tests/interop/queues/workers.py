@@ -76,9 +76,11 @@ def drained(broker: Tierlog, group: str) -> dict[str, Any]:
     queue: dict[str, Any] = wait_for(
         f"{group} to drain",
         lambda: json.loads(broker.command("queue", "describe", group, "--format=json")),
-        lambda it: it["depth"] == it["in_flight"] == it["dead_letters_due"] == 0
-        and [row["start_offset"] for row in it["partitions"]]
-        == [*broker.admin.end_offsets(it["topics"][0]).values()],
+        lambda it: (
+            it["depth"] == it["in_flight"] == it["dead_letters_due"] == 0
+            and [row["start_offset"] for row in it["partitions"]]
+            == [*broker.admin.end_offsets(it["topics"][0]).values()]
+        ),
     )
     return queue
 
@@ -89,6 +91,8 @@ def letters(broker: Broker, topic: str) -> list[Letter]:
         return data.decode()
 
     return [
-        Letter(text(it.value()), {key: text(value) for key, value in dict(it.headers() or ()).items()})
+        Letter(
+            text(it.value()), {key: text(value) for key, value in dict(it.headers() or ()).items()}
+        )
         for it in read_topic(broker, topic)
     ]

@@ -130,17 +130,19 @@ fn capacity_brokers_and_queue_requests_have_prices_too() {
         broker.node_seconds = { per = 'second', price = 0.0001 }
         queue.requests = { per = 1_000_000, free = 1, price = 0.40 }",
     );
-    let mut rows = Vec::new();
+    let mut rows = hourly("acme", "jobs", 0..720, |it| {
+        (it.kind, it.queue_requests) = (Kind::Replica, 125_000)
+    });
     for hour in 0..720 {
         let blank = Row::blank(NodeId(1), november().start() + HOUR * hour, HOUR);
         let (kind, account) = (Kind::Account, Some(account("acme")));
-        let own = Row { kind, account, ..blank.clone() };
-        rows.push(Row { capacity_unit_ms: 7_200_000, ..own.clone() });
-        rows.push(Row { kind: Kind::Replica, queue_requests: 125_000, ..own });
+        rows.push(Row { kind, account, capacity_unit_ms: 7_200_000, ..blank.clone() });
         rows.push(Row { kind: Kind::Broker, node_ms: 3_600_000, ..blank });
     }
+    let bill = bill(&terms, &rows, &[]);
+    assert_eq!(bill.invoices[0].topics.iter().map(|it| it.queue_requests).max(), Some(90_000_000));
     assert_eq!(
-        lines(&bill(&terms, &rows, &[])),
+        lines(&bill),
         [
             "Produce capacity: 1440.000000 unit-hour x 0.03 = 43.20",
             "Brokers: 2592000.000000 node-second x 0.0001 = 259.20",

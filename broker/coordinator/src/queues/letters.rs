@@ -10,7 +10,8 @@ use super::{Progress, Reason};
 
 /// A redrive waits for the workers while the unfinished offsets lie in so many separate runs.
 pub const MAX_RUNS_TO_REDRIVE: usize = 10_000;
-/// The oldest place is forgotten beyond this, which takes as many changes of topic or partition count.
+/// Beyond this, new letters join even a closed place. Only if their partition has none is the oldest
+/// forgotten, which takes as many changes of topic or partition count.
 const MAX_PLACES: usize = 64;
 
 /// A record whose letter is still to be written.
@@ -21,13 +22,23 @@ pub struct Doomed {
     pub reason: Reason,
 }
 
-/// The letters in one partition of a dead-letter topic that have not been redriven.
+/// A place in a dead-letter topic with letters that have not been redriven. No two places overlap.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Letters {
     pub partition: PartitionId,
     /// Those of other groups and partitions may lie between.
     pub offsets: Range<Offset>,
     pub count: u64,
+    /// The queue's log has since lost its offsets from here on, so they now belong to other records.
+    pub cut: Option<Offset>,
+    /// Later letters get a place of their own.
+    is_closed: bool,
+}
+
+impl Letters {
+    pub fn new(partition: PartitionId, offsets: Range<Offset>, count: u64) -> Self {
+        Self { partition, offsets, count, cut: None, is_closed: false }
+    }
 }
 
 impl Progress {
@@ -58,13 +69,31 @@ impl Progress {
         !doomed.is_empty()
     }
 
-    fn note(&mut self, new: Letters) {
-        match self.letters.iter_mut().find(|it| it.partition == new.partition) {
-            Some(old) => {
-                // A log that has lost its tail gives out earlier offsets again.
-                old.offsets = old.offsets.start.min(new.offsets.start)..new.offsets.end;
-                old.count += new.count;
+    /// For when letters may have been written without being noted. They will be written again, and a
+    /// place that held both would have their records revived twice. Returns whether any was open.
+    pub fn close_letters(&mut self) -> bool {
+        let was_open = |it: &mut Letters| !std::mem::replace(&mut it.is_closed, true);
+        self.letters.iter_mut().map(was_open).filter(|&it| it).count() > 0
+    }
+
+    pub(super) fn cut_letters(&mut self, end: Offset) {
+        self.close_letters();
+        self.letters.iter_mut().for_each(|it| it.cut = Some(it.cut.unwrap_or(end).min(end)));
+    }
+
+    fn note(&mut self, mut new: Letters) {
+        // A dead-letter topic that has lost its tail gives out earlier offsets again.
+        self.letters.retain_mut(|old| {
+            if old.partition == new.partition {
+                old.offsets.end = old.offsets.end.min(new.offsets.start);
+                new.count += if old.offsets.is_empty() { old.count } else { 0 };
             }
+            !old.offsets.is_empty()
+        });
+        let is_full = self.letters.len() >= MAX_PLACES;
+        let last = self.letters.iter_mut().rfind(|it| it.partition == new.partition);
+        match last.filter(|it| is_full || !it.is_closed) {
+            Some(old) => (old.offsets.end, old.count) = (new.offsets.end, old.count + new.count),
             None => self.letters.push(new),
         }
         self.letters.drain(..self.letters.len().saturating_sub(MAX_PLACES));

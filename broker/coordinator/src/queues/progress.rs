@@ -126,16 +126,23 @@ impl Progress {
     /// The log has lost its offsets from `end` on, and will give them to other records.
     pub fn follow_end(&mut self, end: Offset) {
         if end < self.next {
-            self.open.remove(end..self.next);
-            self.next = end;
+            self.cut_letters(end);
+            self.rewind(end);
         }
     }
 
     /// Begins afresh at `offset`. Dead letters stay, as do those that are still to be written.
     pub(super) fn seek(&mut self, offset: Offset) {
-        self.follow_end(offset);
+        self.rewind(offset);
         self.pass_over(Offset::ZERO..offset);
         self.epoch = None;
+    }
+
+    fn rewind(&mut self, offset: Offset) {
+        if offset < self.next {
+            self.open.remove(offset..self.next);
+            self.next = offset;
+        }
     }
 
     /// Finishes whatever waits in `offsets`, which begin no later than `next`. Returns how much did.

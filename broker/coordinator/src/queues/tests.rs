@@ -139,7 +139,7 @@ fn whatever_workers_do_each_record_has_one_holder_and_ends_accepted_or_doomed() 
 
 #[test]
 fn a_page_of_a_redrive_takes_effect_once() {
-    let letters = |offsets, count| Letters { partition: PARTITION, offsets, count };
+    let letters = |offsets, count| Letters::new(PARTITION, offsets, count);
     let mut progress = Progress::starting_at(at(10));
     progress.bury(&[], Some(letters(at(0)..at(3), 3)));
     let page = letters(at(0)..at(1), 1);
@@ -150,6 +150,28 @@ fn a_page_of_a_redrive_takes_effect_once() {
         (progress.start(), progress.tally().waiting, progress.letters()),
         (at(4), 1, &[][..])
     );
+}
+
+#[test]
+fn a_place_holds_neither_unnoted_letters_nor_those_of_two_logs() {
+    let mut progress = Progress::starting_at(at(10));
+    let write = |progress: &mut Progress, offset| {
+        progress.bury(&[], Some(Letters::new(PARTITION, at(offset)..at(offset + 1), 1)));
+        let place = |it: &Letters| (it.offsets.clone(), it.count, it.cut);
+        Vec::from_iter(progress.letters().iter().map(place))
+    };
+    write(&mut progress, 0);
+    assert_eq!(write(&mut progress, 2), [(at(0)..at(3), 2, None)]);
+    assert!(progress.close_letters() && !progress.close_letters());
+    write(&mut progress, 5);
+    progress.follow_end(at(8));
+    let cut = Some(at(8));
+    assert_eq!(
+        write(&mut progress, 6),
+        [(at(0)..at(3), 2, cut), (at(5)..at(6), 1, cut), (at(6)..at(7), 1, None)]
+    );
+    // The letters from offset 2 on are gone, and stay on the count until a redrive finds that.
+    assert_eq!(write(&mut progress, 2), [(at(0)..at(2), 2, cut), (at(2)..at(3), 3, None)]);
 }
 
 /// Every record goes through its format.

@@ -18,7 +18,7 @@ const RETENTION: &str = "14d";
 #[derive(clap::Args)]
 pub struct Arguments {
     group: String,
-    /// Copy what is rejected or runs out of attempts to this topic, which is made if need be
+    /// Copy what is rejected or runs out of attempts to this topic, which is made if need be; '' for none
     #[arg(long, value_name = "TOPIC")]
     dead_letters: Option<String>,
     /// How often a record is delivered before it is given up
@@ -53,6 +53,8 @@ pub fn run(client: &Client, arguments: Arguments) -> Result<()> {
         return Err(
             Misuse("there is nothing to change: see `tierlog queue alter --help`".into()).into()
         );
+    } else if dead_letters.as_deref() == Some("") {
+        settings.insert(DEAD_LETTER_TOPIC_KEY.into(), None);
     } else if dead_letters.is_some() {
         settings.entry(COPIES_KEY.into()).or_insert(Some(SettingValue::Switch(true)));
     }
@@ -88,10 +90,10 @@ fn provide(client: &Client, topic: String) -> Result<()> {
                 settings.map(|(key, value)| (key.into(), SettingValue::Text(value.into())));
             let request =
                 TopicRequest { topic, partitions: None, replicas: None, settings: settings.into() };
-            client.submit::<TopicSummary>("/v1/topics", &request)?;
+            let TopicSummary { topic, account, .. } = client.submit("/v1/topics", &request)?;
+            let payer = account.map(|it| format!(" Its account is {it}.")).unwrap_or_default();
             output::note(format_args!(
-                "Made the topic {}, which keeps letters for {RETENTION}.",
-                request.topic
+                "Made the topic {topic}, which keeps letters for {RETENTION}.{payer}"
             ));
         }
         Err(error) => return Err(error),
