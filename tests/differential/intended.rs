@@ -36,10 +36,11 @@ impl Intended {
         entry.map(|entry| entry.seen = true).is_some()
     }
 
-    /// The entries that have excused nothing, though their API was played.
-    pub fn unseen(&self, played: impl Fn(&str) -> bool) -> impl Iterator<Item = String> {
-        let unseen = self.0.iter().filter(move |entry| !entry.seen && played(entry.api));
-        unseen.map(|Entry { api, case, field, .. }| format!("{api}, {case}: {field}"))
+    /// The entries that have excused nothing, though their API and case were played.
+    pub fn unseen(&self, played: impl Fn(&str, &str) -> bool) -> impl Iterator<Item = String> {
+        let unseen =
+            self.0.iter().filter(move |entry| !entry.seen && played(entry.api, entry.case));
+        unseen.map(|Entry { api, case, field, .. }| format!("{api}, {case}: {field} is not seen"))
     }
 }
 
@@ -72,7 +73,7 @@ fn a_row_excuses_exactly_what_it_says() {
     assert!(!intended.excuses("Fetch", 4, "a", &found(".max_size", "2")));
     assert!(!intended.excuses("Fetch", 4, "a", &found(".size", "3")));
     assert!(intended.excuses("Fetch", 4, "a", &found(".topics.size", "2")));
-    assert_eq!(Vec::from_iter(intended.unseen(|_| true)), ["Fetch, b: size"]);
+    assert_eq!(Vec::from_iter(intended.unseen(|_, _| true)), ["Fetch, b: size is not seen"]);
 }
 
 #[test]

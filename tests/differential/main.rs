@@ -61,7 +61,7 @@ fn tierlog_answers_as_kafka_does() {
 
     let mut intended = Intended::parse(MANUAL);
     failures.extend(unlisted(&comparisons, &mut intended));
-    failures.extend(intended.unseen(is_wanted).map(|it| format!("listed, but not seen: {it}")));
+    failures.extend(intended.unseen(|api, case| is_wanted(api) && !secured::is_its(case)));
     assert!(failures.is_empty(), "see docs/compatibility.md\n{}", failures.join("\n"));
     assert!(!cases.is_empty(), "{ONLY} names no API");
 }

@@ -60,7 +60,9 @@ impl Normaliser {
     fn value(&self, field: &str, value: &str) -> String {
         let is_given = !["None", "-1", "\"\""].contains(&value);
         match field {
-            "error_message" | "batch_index_error_message" => "words".into(),
+            "error_message" | "batch_index_error_message" | "acknowledge_error_message" => {
+                "words".into()
+            }
             "port" if value == self.port => "its own".into(),
             "session_id" if value != "0" => "given".into(),
             _ if is_given && CHOSEN.contains(&field) => "given".into(),

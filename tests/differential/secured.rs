@@ -48,8 +48,15 @@ fn tierlog_authorises_as_kafka_does() {
         comparisons.extend(play::compare_at(&versions, script, &kafka, &tierlog).unwrap());
     }
     println!("{} answers from each broker", comparisons.len());
-    let failures = crate::unlisted(&comparisons, &mut Intended::parse(crate::MANUAL));
+    let mut intended = Intended::parse(crate::MANUAL);
+    let mut failures = crate::unlisted(&comparisons, &mut intended);
+    failures.extend(intended.unseen(|_, case| is_its(case)));
     assert!(failures.is_empty(), "see docs/compatibility.md\n{}", failures.join("\n"));
+}
+
+/// Whether a case in the manual is a caller of this test.
+pub fn is_its(case: &str) -> bool {
+    case.starts_with("Lacking(")
 }
 
 /// A refusal in full. The other scripts compare the rest of an answer that is allowed.

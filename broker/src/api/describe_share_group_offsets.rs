@@ -1,7 +1,7 @@
 //! DescribeShareGroupOffsets gives the first unfinished offset in each of a share group's partitions.
 //! v1 adds the lag (KIP-1226).
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tierlog_protocol::share::{
     DescribeShareGroupOffsetsRequest, DescribeShareGroupOffsetsResponse, GroupOffsets,
@@ -37,8 +37,11 @@ pub async fn handle(
 async fn topics(call: &Call<'_>, wanted: &WantedGroup) -> Result<Vec<TopicOffsets>, Refusal> {
     let levels = match describe(call, &wanted.group_id).await {
         Ok(group) => {
-            queues::gauge(call.broker, &wanted.group_id.as_str().into(), queues::subscribed(&group))
-                .await?
+            let (id, subscribed) = (wanted.group_id.as_str().into(), queues::subscribed(&group));
+            let known = BTreeSet::from_iter(subscribed.iter().copied());
+            let mut levels = queues::gauge(call.broker, &id, subscribed).await?;
+            levels.retain(|id, level| level.start.is_some() || known.contains(id));
+            levels
         }
         Err(refusal) if refusal.code == ErrorCode::GroupIdNotFound => BTreeMap::new(),
         Err(refusal) => return Err(refusal),

@@ -40,15 +40,18 @@ pub use survey::{
 /// The cache of groups' settings begins afresh beyond this.
 const MAX_CACHED_SETTINGS: usize = 10_000;
 
+type GroupQueues = HashMap<PartitionId, Arc<Queue>>;
+type CachedSettings = HashMap<String, Arc<QueueSettings>>;
+
 #[derive(Debug, Default)]
 pub struct Queues {
     pub sessions: sessions::Sessions,
-    open: Mutex<HashMap<Arc<str>, HashMap<PartitionId, Arc<Queue>>>>,
+    open: Mutex<HashMap<Arc<str>, GroupQueues>>,
     /// Those that have no task yet.
     new: Mutex<Vec<Arc<Queue>>>,
     opened: Notify,
     redrives: redrive::Turns,
-    settings: Mutex<(Arc<Image>, HashMap<String, Arc<QueueSettings>>)>,
+    settings: Mutex<(Arc<Image>, CachedSettings)>,
     /// Of the groups that this broker coordinates, as they were a few seconds ago.
     pub summaries: Mutex<Vec<QueueSummary>>,
 }

@@ -31,6 +31,11 @@ fn gist(mut response: ShareFetchResponse) -> impl std::fmt::Debug {
     (response, format!("{delivered:?}"))
 }
 
+/// The start offset is left out, because Kafka's trails behind its workers.
+fn lag(group: &mut Group, partition: &Partition) -> Answer<i64> {
+    group.share_place(partition).map(|(_, lag)| lag)
+}
+
 fn note(stage: &mut Stage, case: &str, answer: impl std::fmt::Debug) {
     stage.note(case, &(), &format!("{answer:?}"));
 }
@@ -81,7 +86,7 @@ pub fn deliveries(stage: &mut Stage) {
     let mut trespassing = first.fetch_request();
     trespassing.topics = share_topics(&partition, &[(6, 8, &[1])]);
     stage.note("acknowledging another's", &trespassing, &gist(first.client.call(&trespassing)));
-    note(stage, "the place", group.share_place(&partition));
+    note(stage, "the lag", lag(&mut group, &partition));
 
     second.leave();
     note(stage, "after a session is closed", first.take());
@@ -131,13 +136,14 @@ pub fn beginnings_and_transactions(stage: &mut Stage) {
         delivered.retain(|(offset, _)| ![2, 4].contains(offset));
         note(stage, case, delivered);
     }
-    let mut group = Group::new(stage);
-    let mut worker = group.worker(&partition);
-    wait_for("a beginning", || {
-        worker.fetch() == Ok(vec![]) && group.share_place(&partition).is_ok_and(|it| it.0 > 0)
+    // Nothing shows when a group has chosen its place, so records are written until one comes.
+    let (mut worker, mut first) = (Group::new(stage).worker(&partition), None);
+    wait_for("a new record", || {
+        stage.append(&partition, Batch::of(&["new"]));
+        first = worker.fetch().ok().and_then(|it| it.first().copied());
+        first.is_some()
     });
-    stage.append(&partition, Batch::of(&["new"]));
-    note(stage, "latest", worker.take());
+    note(stage, "latest", first.map(|(offset, deliveries)| (offset > 4, deliveries)));
 }
 
 pub fn acknowledge(stage: &mut Stage) {
@@ -178,7 +184,7 @@ pub fn acknowledge(stage: &mut Stage) {
         note(stage, "a renewal", worker.answer(5..=5, Renew));
     }
     note(stage, "what comes again", worker.take());
-    note(stage, "the place", group.share_place(&partition));
+    note(stage, "the lag", lag(&mut group, &partition));
     stage.vary("closing", &early, |it| it.share_session_epoch = -1);
 }
 

@@ -68,7 +68,7 @@ class History:
             yield "given up early"
         if any(it.attempt > self.attempts for it in delivered):
             yield "too many attempts"
-        # As in Kafka, an accept that comes after its lock succeeds if the record is finished by then.
+        # As in Kafka, an accept after its lock has ended succeeds if the record is finished.
         if sum(it.at - it.asked < self.lock_ms * 1_000_000 for it in confirmed) > 1:
             yield "accepted twice"
         if any(self._follows(delivery, accept) for delivery in delivered for accept in confirmed):

@@ -112,7 +112,7 @@ def test_every_record_is_accepted_for_good_or_dead_lettered(
     assert all(letter.value == values[letter.offset] for letter in written)
     assert queue["dead_letters"] >= len(given_up) >= RECORDS["release"] + RECORDS["reject"]
 
-    # The run was a test: the kills hit work, work went on after them, and most of it is vouched for.
+    # The run was a test: the kills hit work, work went on after them, and most is vouched for.
     assert interrupted > 0
     assert sum(map(bool, journals)) >= WORKERS
     assert any(values[offset] == "accept" and count > 1 for offset, count in deliveries.items())

@@ -65,11 +65,11 @@ impl Groups {
 
     /// Makes `id` a share group, unless it is one. Another kind of group keeps its id.
     pub fn found_share(&mut self, step: &mut Step, id: &str) -> Result<(), Rejection> {
-        if self.groups.contains_key(id) {
-            return Err(self.no_share(id));
-        } else if !self.is_share(id) {
-            self.require_room_for(id)?;
-            let id = Text::new(id).filter(|it| !it.is_empty()).ok_or(ErrorCode::InvalidGroupId)?;
+        let id = Text::new(id).filter(|it| !it.is_empty()).ok_or(ErrorCode::InvalidGroupId)?;
+        if self.groups.contains_key(&id) {
+            return Err(self.no_share(&id));
+        } else if !self.is_share(&id) {
+            self.require_room_for(&id)?;
             self.share_or_new(id).advance_epoch(step);
         }
         Ok(())
