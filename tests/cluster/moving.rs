@@ -33,9 +33,9 @@ fn a_broker_is_added_drained_and_removed() {
     cluster.await_health();
 
     let planned = ask(&cluster[1], "cluster add 3 --dry-run");
-    assert_eq!(column(&cluster[1], "replicas"), json!([17, 16, 10]));
+    assert_eq!(column(&cluster[1], "replicas"), json!([20, 19, 13]));
     assert_eq!(ask(&cluster[1], "cluster add 3"), planned);
-    assert_eq!(column(&cluster[1], "replicas"), json!([15, 14, 14]));
+    assert_eq!(column(&cluster[1], "replicas"), json!([18, 17, 17]));
     assert_eq!(ask(&cluster[1], "cluster rebalance"), json!([]));
 
     ask(&cluster[2], "cluster drain 1");

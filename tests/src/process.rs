@@ -6,7 +6,7 @@ use std::process::{Child, Command};
 use std::sync::LazyLock;
 use std::{env, fs, io};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::NamedTempFile;
 
 use crate::time::{PATIENCE, poll};
@@ -132,7 +132,12 @@ impl Process {
 
     pub fn signal(&mut self, signal: Signal) {
         assert!(!self.has_ended(), "the process ended by itself:\n{}", self.stderr());
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        let pid = Pid::from_child(&self.child);
+        kill_process(pid, signal).unwrap();
+        if signal == Signal::STOP {
+            // Its threads run on until each has been told.
+            waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED).unwrap();
+        }
     }
 
     pub fn wait(mut self) -> Exit {

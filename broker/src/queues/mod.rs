@@ -151,7 +151,5 @@ pub fn dismiss(broker: &Broker, group: &str, member: &Text) {
 
 /// Ends the sessions that were opened on a connection.
 pub fn hang_up(broker: &Broker, connection: u64) {
-    for Worker { group, member } in broker.queues.sessions.close_all_of(connection) {
-        dismiss(broker, &group, &member);
-    }
+    broker.queues.sessions.close_all_of(connection, |it| dismiss(broker, &it.group, &it.member));
 }

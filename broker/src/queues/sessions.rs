@@ -99,12 +99,15 @@ impl Sessions {
         self.table.lock().remove(worker);
     }
 
-    pub(super) fn close_all_of(&self, connection: u64) -> Vec<Worker> {
+    /// No session opens while `dismiss` runs, or a worker that has reconnected would lose new locks.
+    pub(super) fn close_all_of(&self, connection: u64, dismiss: impl Fn(&Worker)) {
         let mut table = self.table.lock();
         let own = table.sessions.iter().filter(|(_, it)| it.connection == connection);
         let workers = Vec::from_iter(own.map(|(worker, _)| worker.clone()));
-        workers.iter().for_each(|worker| table.remove(worker));
-        workers
+        for worker in &workers {
+            table.remove(worker);
+            dismiss(worker);
+        }
     }
 }
 
