@@ -96,6 +96,14 @@ fn transactions_and_commits_are_counted() {
 }
 
 #[test]
+fn a_queue_is_worked_off_and_leaves_no_group() {
+    let broker = Broker::start(&[]);
+    let figures = bench(&broker, "queue --bytes=4MiB --connections=3 --records-per-fetch=40");
+    assert!((3500.0..=4096.0).contains(&number(&figures, "records")), "{figures}");
+    assert_eq!(broker.get("/v1/queues").body, "[]");
+}
+
+#[test]
 fn an_interrupted_run_deletes_its_topic() {
     let broker = Broker::start(&[]);
     let line = "latency --rate=20 --duration=1h";
@@ -118,6 +126,7 @@ fn bad_input_is_named() {
         ("produce --pid=4294967295", 2, "cannot find process"),
         ("consume --consumers=101 --connections=100", 2, "10100 connections"),
         ("latency --rate=1 --duration=1s", 2, "make 0 timings"),
+        ("queue --bytes=1", 1, "it needs more records"),
         ("produce --topic-setting=no.such=1", 1, "no.such"),
         ("produce --record-size=2MiB --records-per-batch=1", 1, "error: "),
     ];

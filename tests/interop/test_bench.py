@@ -15,7 +15,8 @@ from harness.tools import tierlog
 def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Kafka]:
     """The second broker of two, whose controller is the first."""
     port, controller, second_port = free_ports(3)
-    few = ["offsets.topic.num.partitions=4", "transaction.state.log.num.partitions=4"]
+    topics = ["offsets.topic", "share.coordinator.state.topic", "transaction.state.log"]
+    few = [f"{topic}.num.partitions=4" for topic in topics]
     shared = [f"controller.quorum.voters=1@{HOST}:{controller}", *few]
     listeners = f"listeners=PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller}"
     follower = ["process.roles=broker", "node.id=2", f"listeners=PLAINTEXT://{HOST}:{second_port}"]
@@ -38,8 +39,10 @@ def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Kafka]:
         ("transactions --duration=300ms", "transactions"),
         ("transactions --duration=300ms --classic", "transactions"),
         ("commits --duration=300ms", "commits"),
+        ("queue --duration=300ms --bytes=8MiB --partitions=1", "records"),
     ],
 )
 def test_a_run_passes_its_own_checks(cluster: Kafka, line: str, figure: str) -> None:
-    flags = ["--partitions=4", "--connections=3", "--format=json", "--bootstrap", cluster.address]
+    flags = ["--connections=3", "--format=json", "--bootstrap", cluster.address]
+    flags += [] if "--partitions" in line else ["--partitions=4"]
     assert json.loads(run([tierlog(), "bench", *line.split(), *flags]))[figure] > 0

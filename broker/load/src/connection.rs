@@ -54,6 +54,7 @@ calls! {
     api::CreatePartitionsRequest = 3,
     api::DeleteTopicsRequest = 5,
     api::DescribeQuorumRequest = 0,
+    api::DeleteGroupsRequest = 2,
     api::DescribeConfigsRequest = 4,
     api::IncrementalAlterConfigsRequest = 1,
     api::ShareGroupHeartbeatRequest = 1,

@@ -58,5 +58,5 @@ def test_kgo(seeds: list[str], tmp_path: Path, capfd: pytest.CaptureFixture[str]
     with capfd.disabled():
         print(dict(Counter(results.values())))
     assert re.search(r"^(PASS|FAIL)$", output, re.MULTILINE), "the tests did not run to their end"
-    assert {"TestGroupETL", "TestTxnEtl"} <= results.keys()
+    assert {"TestGroupETL", "TestShareGroupETL", "TestTxnEtl"} <= results.keys()
     assert {name: it for name, it in results.items() if it != "PASS"} == EXPECTED_EXCEPTIONS

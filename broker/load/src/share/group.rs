@@ -11,8 +11,8 @@ use kafka_protocol::messages::incremental_alter_configs_request::{
     AlterConfigsResource, AlterableConfig,
 };
 use kafka_protocol::messages::{
-    DescribeConfigsRequest, GroupId, IncrementalAlterConfigsRequest, ShareGroupHeartbeatRequest,
-    ShareGroupHeartbeatResponse,
+    DeleteGroupsRequest, DescribeConfigsRequest, GroupId, IncrementalAlterConfigsRequest,
+    ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse,
 };
 use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
@@ -24,6 +24,7 @@ use crate::fleet::check_interrupt;
 use crate::scan::Scan;
 
 const GROUP_RESOURCE: i8 = 32;
+const DELETE: i8 = 1;
 const RESET: &str = "share.auto.offset.reset";
 const EARLIEST: &str = "earliest";
 const JOINING: i32 = 0;
@@ -93,12 +94,17 @@ impl Group {
         Ok(())
     }
 
-    pub fn leave(self) -> Result<()> {
+    /// A share group and its settings would not expire, so this deletes them.
+    pub fn dissolve(self) -> Result<()> {
         let mut connection = Connection::open(self.coordinator)?;
         self.members.iter().try_for_each(|member| {
             let left = connection.call(&member.heartbeat(&self.id).with_member_epoch(LEAVING))?;
             check(left.error_code).context("cannot leave the group")
-        })
+        })?;
+        alter(&mut connection, &self.id, AlterableConfig::default().with_config_operation(DELETE))?;
+        let delete = DeleteGroupsRequest::default().with_groups_names(vec![self.id]);
+        let results = connection.call(&delete)?.results;
+        results.iter().try_for_each(|it| check(it.error_code)).context("cannot delete the group")
     }
 }
 
@@ -130,17 +136,20 @@ impl Member {
     }
 }
 
-/// Kafka answers before the setting is in force, and a group that started then would skip the backlog.
-fn start_at_earliest(connection: &mut Connection, group: &GroupId) -> Result<()> {
-    let config = AlterableConfig::default().with_name(text(RESET)).with_value(Some(text(EARLIEST)));
+/// Changes where the group starts.
+fn alter(connection: &mut Connection, group: &GroupId, change: AlterableConfig) -> Result<()> {
     let resource = AlterConfigsResource::default()
         .with_resource_type(GROUP_RESOURCE)
         .with_resource_name(group.0.clone())
-        .with_configs(vec![config]);
+        .with_configs(vec![change.with_name(text(RESET))]);
     let alter = IncrementalAlterConfigsRequest::default().with_resources(vec![resource]);
     let answers = connection.call(&alter)?.responses;
-    answers.iter().try_for_each(|it| check_told(it.error_code, it.error_message.as_ref()))?;
+    answers.iter().try_for_each(|it| check_told(it.error_code, it.error_message.as_ref()))
+}
 
+/// Kafka answers before the setting is in force, and a group that started then would skip the backlog.
+fn start_at_earliest(connection: &mut Connection, group: &GroupId) -> Result<()> {
+    alter(connection, group, AlterableConfig::default().with_value(Some(text(EARLIEST))))?;
     let resource = DescribeConfigsResource::default()
         .with_resource_type(GROUP_RESOURCE)
         .with_resource_name(group.0.clone())

@@ -53,7 +53,9 @@ pub fn share<'a>(
         workers.count > 0 && workers.records_per_fetch > 0,
         "a run needs a worker and a record"
     );
-    let [leader] = &topic.routes(1)[..] else { bail!("share workers need a single leader") };
+    let [leader] = &topic.routes(1)[..] else {
+        bail!("the partitions have several leaders, and workers need one")
+    };
     let group = Group::form(topic, workers.count).context("cannot form a share group")?;
     let session = |member| Session::new(&group.id, member, batch, workers);
     let mut sessions = group.members.iter().map(session).collect::<Result<Vec<_>>>()?;
@@ -103,6 +105,6 @@ impl Crew<'_> {
                 senders.send(wire, &session.close()?)
             }
         })?;
-        group.leave().and(tally.verify())
+        group.dissolve().and(tally.verify())
     }
 }

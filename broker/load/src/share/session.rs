@@ -17,7 +17,7 @@ use super::Workers;
 use super::group::Member;
 use super::tally::Tally;
 use crate::Batch;
-use crate::connection::{Call, Frame, check_told};
+use crate::connection::{Call, Frame, MAX_RESPONSE_BYTES, check_told};
 use crate::scan::Scan;
 
 const ACCEPT: i8 = 1;
@@ -42,7 +42,8 @@ impl<'a> Session<'a> {
         let &(topic_id, _) = member.assigned.first().context("a worker has no partition")?;
         // Kafka divides the bytes evenly among the partitions.
         let batches = workers.records_per_fetch.div_ceil(batch.records()) as usize;
-        let room = (batches * batch.size() * member.assigned.len()).try_into()?;
+        let room =
+            (batches * batch.size() * member.assigned.len()).min(MAX_RESPONSE_BYTES / 2) as i32;
         let max_records = workers.records_per_fetch.try_into()?;
         let request = ShareFetchRequest {
             group_id: Some(id.0.clone()),

@@ -8,7 +8,9 @@ use std::{process, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
-use tierlog_load::{self as load, Consumers, Dialect, Limit, Load, Pace, Producers, Topic};
+use tierlog_load::{
+    self as load, Consumers, Dialect, Limit, Load, Pace, Producers, Topic, Workers,
+};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::figures::{Cpu, Figures};
@@ -82,6 +84,21 @@ enum Run {
         #[arg(long)]
         classic: bool,
     },
+    /// Fill a topic, then work it off in a share group, with a worker for each of --connections
+    Queue {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        records: Records,
+        #[command(flatten)]
+        time: Time,
+        /// The size of the topic; at most 1TiB
+        #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = flags::bytes)]
+        bytes: u64,
+        /// What a worker asks for at once; at most 10,000
+        #[arg(long, value_name = "COUNT", default_value_t = 500, value_parser = value_parser!(u32).range(1..=10_000))]
+        records_per_fetch: u32,
+    },
     /// Commit offsets, with a group for each of --connections
     Commits {
         #[command(flatten)]
@@ -124,6 +141,17 @@ pub fn run(Arguments { run }: Arguments) -> Result<()> {
             target.with_topic(|topic| {
                 let load = load::transact(topic, &batch, producers, dialect, duration)?;
                 target.measure("transactions", load)
+            })
+        }
+        Run::Queue { target, records, time: Time { duration }, bytes, records_per_fetch } => {
+            let (batch, count) = (records.batch(target.partitions)?, target.connections as usize);
+            let workers = Workers { count, records_per_fetch, bytes_per_fetch: None };
+            target.with_topic(|topic| {
+                load::fill(topic, &batch, bytes)?;
+                let mut crew = load::share(topic, &batch, workers, duration)?;
+                let figures = target.measure("batches", &mut crew);
+                let left = crew.leave();
+                figures.and_then(|figures| left.map(|()| figures))
             })
         }
         Run::Commits { target, time: Time { duration }, in_flight } => target.with_topic(|topic| {
