@@ -73,6 +73,20 @@ fn the_broker_can_make_the_dead_letter_topic() {
 }
 
 #[test]
+fn without_its_dead_letter_topic_a_queue_drops_records_and_so_keeps_its_label() {
+    let broker = Broker::start(&[("metrics.max.names", "1")]);
+    let (group, partition) = queue(&broker, 1, &[]);
+    Group::named(text("backlog"), &broker.connect()).share_from(&partition, 0);
+    shown(&broker, "queue alter g --dead-letters dlq.g");
+    shown(&broker, "queue alter g --dead-letters=");
+    let mut worker = group.worker(&partition);
+    worker.take();
+    worker.answer(0..=0, Reject).unwrap();
+    let wanted = ["tierlog_queue_dropped_records{group=\"g\"} 1", "tierlog_unlabelled_queues 1"];
+    wait_for("the label", || wanted.iter().all(|it| broker.get("/metrics").body.contains(it)));
+}
+
+#[test]
 fn the_commands_discard_delete_and_say_what_is_wrong() {
     let broker = Broker::start(&[]);
     let mut worker = after_rejecting(&broker, 2, "");
