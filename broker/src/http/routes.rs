@@ -72,7 +72,7 @@ pub(super) fn all() -> Vec<Route> {
         route(DELETE, "/v1/groups", AsKafka("Delete on the group"), groups::delete, "Delete a group"),
         route(GET, "/v1/queues", Topics, queues::list, "List share groups with their depth and dead letters"),
         route(GET, "/v1/queues/describe", Topics, queues::describe, "A share group's partitions and workers"),
-        route(POST, "/v1/queues/redrive", AsKafka("Read on the group, its topics and the dead-letter topic; Write on a topic to republish"), queues::redrive, "Give dead letters back to their group"),
+        route(POST, "/v1/queues/redrive", AsKafka("Read on the group, its topics and the dead-letter topic; Write on a topic to republish"), queues::redrive, "Give dead letters back to their group").taking(records::MAX_BODY_BYTES),
         route(GET, "/v1/usage", Account, usage::report, "Add up usage"),
         route(GET, "/v1/usage/status", Account, usage::status, "How far the ledger is complete"),
         route(GET, "/v1/usage/explain", Account, usage::explain, "The arithmetic of a period"),

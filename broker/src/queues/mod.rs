@@ -11,6 +11,7 @@ mod post;
 mod queue;
 mod redrive;
 mod sessions;
+mod stretches;
 mod survey;
 
 use std::collections::HashMap;
@@ -33,6 +34,7 @@ pub use post::Post;
 pub use queue::{Delivery, Queue};
 pub use redrive::{Mark, Redrive, Redriven, Revive};
 pub use sessions::{CLOSING, OPENING, Worker};
+pub use stretches::stretches;
 pub use survey::{
     QueueDetail, QueueFigures, QueuePartition, QueueSummary, QueueWorker, Survey, subscribed, watch,
 };

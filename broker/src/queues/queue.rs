@@ -3,7 +3,6 @@
 //! Requests change it in memory, each change making a new revision. Whoever must not answer before
 //! its change is durable waits for that revision to be saved.
 
-use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tierlog_coordinator::queues::{Acquired, Appetite, Progress, Rules, Stretch};
 use tierlog_protocol::batch::{self, Header};
 use tierlog_protocol::{ErrorCode, Moment, Offset};
-use tierlog_storage::{Aborted, Fetched, Term};
+use tierlog_storage::{Fetched, Term};
 use tokio::sync::{Notify, watch};
 
 use crate::refusal::Refusal;
@@ -61,10 +60,10 @@ impl Delivery {
         self.acquired.iter().map(Acquired::count).sum()
     }
 
-    /// The acquired offsets' share of the batches, whose other records the worker did not ask for.
+    /// The acquired records' share of the batches, whose other records the worker did not ask for.
     pub fn billed_bytes(&self) -> u64 {
         let batches = batch::split(&self.records).flatten().map(|it| it.header);
-        let sent: u64 = batches.map(|it| it.end_offset().since(it.base_offset())).sum();
+        let sent: u64 = batches.map(|it| u64::from(it.record_count())).sum();
         (self.records.len() as u64 * self.count()).div_ceil(sent.max(1))
     }
 }
@@ -111,14 +110,14 @@ impl Queue {
         (now, rules): (Moment, &Rules),
         appetite: Appetite<'_>,
         from: Offset,
-        fetched: &Fetched,
+        (fetched, stretches): (&Fetched, Vec<Stretch>),
     ) -> Option<Delivery> {
         let headers = || batch::split(&fetched.records).flatten().map(|batch| batch.header);
-        let stretch = |it| Stretch { offsets: offsets(it), is_work: is_work(it, &fetched.aborted) };
+
         let mut state = self.lock();
         let progress = state.progress.as_mut()?;
         let has_missed = progress.follow_start(fetched.watermarks.start);
-        let acquired = progress.acquire((now, rules), appetite, from, headers().map(stretch));
+        let acquired = progress.acquire((now, rules), appetite, from, stretches);
         if has_missed {
             self.revise(&mut state);
         }
@@ -214,16 +213,4 @@ impl State {
         }
         self.watchers.push(Arc::downgrade(watcher));
     }
-}
-
-fn offsets(batch: Header<'_>) -> Range<Offset> {
-    batch.base_offset()..batch.end_offset()
-}
-
-fn is_work(batch: Header<'_>, aborted: &[Aborted]) -> bool {
-    let producer = batch.producer().filter(|_| batch.is_transactional()).map(|it| it.id);
-    let is_its = |it: &Aborted| {
-        Some(it.producer) == producer && (it.first..it.marker).contains(&batch.base_offset())
-    };
-    !batch.is_control() && batch.record_count() > 0 && !aborted.iter().any(is_its)
 }

@@ -94,6 +94,31 @@ fn offsets_that_a_restored_log_gives_out_again_are_not_taken_for_finished() {
 }
 
 #[test]
+fn the_gaps_that_compaction_leaves_in_a_batch_are_not_handed_out() {
+    let broker = Broker::start(&[]);
+    let eager = &[
+        ("cleanup.policy", "compact"),
+        ("segment.bytes", "16384"),
+        ("min.cleanable.dirty.ratio", "0"),
+    ];
+    let (group, partition) = queue(&broker, 0, eager);
+    let mut worker = group.worker(&partition);
+    let keyed = |keys: &str, value: &str| {
+        Batch::new(keys.split(' ').map(|key| Record::keyed(key, Some(value))))
+    };
+    worker.client.append(&partition, keyed("a a b c c z", "").compressed(Codec::Zstd));
+    (0..3).for_each(|_| _ = worker.client.append(&partition, keyed("z", &"x".repeat(10_000))));
+    eventually(|| worker.client.read_from(&partition, 0)[0].record_count, 3);
+
+    (worker.next.share_acquire_mode, worker.next.max_records) = (1, 1);
+    for offset in [1, 2, 4] {
+        assert_eq!(worker.take(), [(offset, 1)]);
+    }
+    assert!(worker.take()[0].0 > 5);
+    assert_eq!(figures(&broker, ["in_flight", "missed", "dropped"]), [4, 0, 0]);
+}
+
+#[test]
 fn a_fetch_waits_for_its_minimum_of_bytes() {
     let broker = Broker::start(&[]);
     let (group, partition) = queue(&broker, 1, &[]);

@@ -143,3 +143,36 @@ fn partitions_whose_letters_lie_among_each_other_share_one_reading() {
     let usage = &ask(&broker, "usage --topic dlq.g")[0];
     assert_eq!(usage["bytes_out"], usage["bytes_in"]);
 }
+
+#[test]
+fn a_partition_whose_copy_is_refused_holds_up_no_other() {
+    let broker = Broker::start(&[]);
+    let Worker { mut client, partition, .. } = after_rejecting(&broker, 1, "--start earliest");
+    let other = client.new_partition(&[]);
+    client.append(&other, Batch::of(&["a", "b"]));
+    let mut worker = Group::named(text("g"), &client).worker(&other);
+    worker.take();
+    worker.answer(0..=1, Reject).unwrap();
+    eventually(|| figures(&broker, ["dead_letters"]), [3]);
+    client.trim(&partition, 1).unwrap();
+    let topic = partition.topic.name.to_string();
+    shown(&broker, &format!("topic alter {topic} --set max.message.bytes=62"));
+    refuses(&broker, &[("queue redrive g", 1, "stopped after 2 records")]);
+    assert_eq!(worker.take(), each(0..2, 1));
+}
+
+#[test]
+fn a_copy_is_not_written_back_to_a_compacted_topic() {
+    let broker = Broker::start(&[]);
+    let (group, partition) = queue(&broker, 0, &[("cleanup.policy", "compact,delete")]);
+    shown(&broker, "queue alter g --dead-letters dlq.g");
+    let mut worker = group.worker(&partition);
+    let values = ["old", "new"].map(|it| Record::keyed("k", Some(it)));
+    worker.client.append(&partition, Batch::new(values));
+    worker.take();
+    worker.answer(0..=0, Reject).unwrap();
+    eventually(|| figures(&broker, ["dead_letters"]), [1]);
+    worker.client.trim(&partition, 1).unwrap();
+    assert_eq!(redrive(&broker, ""), [0, 0, 1, 0]);
+    assert_eq!(worker.client.end_offset(&partition), 2);
+}

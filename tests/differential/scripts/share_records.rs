@@ -7,6 +7,9 @@ use tierlog_tests::request::share_topics;
 
 use crate::stage::{Stage, edited};
 
+/// The first and last offsets, and their verdicts.
+type Acknowledged = (i64, i64, &'static [i8]);
+
 /// A share group at the start of a partition that has a batch for each of `sizes`.
 fn queue(stage: &mut Stage, sizes: &[usize], settings: Settings) -> (Group, Partition) {
     let (partition, mut group) = (stage.new_partition(&[]), Group::new(stage));
@@ -157,7 +160,7 @@ pub fn acknowledge(stage: &mut Stage) {
     worker.take();
     stage.vary("an epoch that is ahead", &early, |it| it.share_session_epoch = 1000);
 
-    let cases: [(_, &[(i64, i64, &[i8])]); 13] = [
+    let cases: [(_, &[Acknowledged]); 13] = [
         ("backwards", &[(2, 1, &[1])]),
         ("overlapping", &[(0, 2, &[1]), (1, 3, &[1])]),
         ("no types", &[(0, 1, &[])]),

@@ -11,7 +11,7 @@ use crate::Text;
 /// How far past a worker's wish the end of a batch may take it. This bounds the state.
 const MAX_OVERSHOOT: u64 = 10_000;
 
-/// The offsets of one batch.
+/// The offsets of one batch, or of a part of one that has no gap.
 #[derive(Clone, Debug)]
 pub struct Stretch {
     pub offsets: Range<Offset>,

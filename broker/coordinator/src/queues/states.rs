@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tierlog_protocol::{ErrorCode, LeaderEpoch, Moment, Offset, PartitionId, TopicId};
 use uuid::Uuid;
 
-use super::Progress;
+use super::{Letters, Progress};
 use crate::groups::GroupId;
 use crate::wire::{Reader, Writer};
 use crate::{FormatError, Machine, Record, Text};
@@ -65,15 +65,24 @@ impl ShareStates {
         stored.filter_map(|(&id, it)| Some((id, it.progress.clone()?))).collect()
     }
 
-    /// For each group, how many offsets it has yet to finish among those that are `going`.
+    /// For each group, how many of the offsets that are `going` it has yet to finish or to redrive.
     pub fn would_miss(
         &self,
         going: &BTreeMap<PartitionId, Range<Offset>>,
     ) -> impl Iterator<Item = (&GroupId, u64)> {
-        let missed = |(id, stored): (_, &Stored)| {
-            let (going, mut progress) = (going.get(id)?, stored.progress.clone()?);
-            progress.follow_start(going.start);
-            Some(progress.pass_over(Offset::ZERO..going.end))
+        let letters = |it: &Letters| {
+            let going = going.get(&it.partition)?;
+            let overlap = going.end.min(it.offsets.end).since(going.start.max(it.offsets.start));
+            Some(overlap.min(it.count))
+        };
+        let missed = move |(id, stored): (_, &Stored)| {
+            let progress = stored.progress.as_ref()?;
+            let records = going.get(id).map_or(0, |going| {
+                let mut progress = progress.clone();
+                progress.follow_start(going.start);
+                progress.pass_over(Offset::ZERO..going.end)
+            });
+            Some(records + progress.letters().iter().filter_map(letters).sum::<u64>())
         };
         self.groups.iter().map(move |(group, all)| (group, all.iter().filter_map(missed).sum()))
     }

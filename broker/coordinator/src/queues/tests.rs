@@ -214,3 +214,22 @@ fn only_the_latest_claim_saves_and_never_backwards() {
     deletion.finish().records.into_iter().for_each(|it| states.apply(it));
     assert_eq!(states.read("g"), []);
 }
+
+#[test]
+fn a_removal_would_miss_unfinished_records_and_letters() {
+    let (mut states, key) = (ShareStates::new(1), ("g", PARTITION));
+    let (claim, target) = (
+        Claim { epoch: LeaderEpoch::new(1).unwrap(), token: 7 },
+        PartitionId { index: 9, ..PARTITION },
+    );
+    let mut progress = Progress::starting_at(at(10));
+    progress.bury(&[], Some(Letters::new(target, at(4)..at(9), 3)));
+    step(&mut states, |it, step| it.claim(step, key, claim)).unwrap();
+    step(&mut states, |it, step| it.save(step, key, (claim, 1), progress)).unwrap();
+    for (id, end, missed) in
+        [(PARTITION, 10, 0), (PARTITION, 12, 2), (target, 4, 0), (target, 20, 3)]
+    {
+        let going = [(id, at(0)..at(end))].into();
+        assert_eq!(states.would_miss(&going).map(|(_, it)| it).sum::<u64>(), missed);
+    }
+}

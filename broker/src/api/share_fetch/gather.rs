@@ -3,7 +3,6 @@
 //! A read holds no lock, so another worker may take what it found. It is then simply repeated: it
 //! copies nothing, and costs little.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +19,7 @@ use crate::api::fetch::{DOWNLOAD_BYTES, MEMORY_POLL, MIN_COLD_WAIT};
 use crate::api::share_session::{Bill, Visit};
 use crate::api::wire;
 use crate::memory::Purpose;
-use crate::queues::{Delivery, Queue};
+use crate::queues::{Delivery, Queue, stretches};
 use crate::refusal::Refusal;
 
 /// How long the partition whose turn it is may keep the others waiting for the bucket.
@@ -113,11 +112,14 @@ impl Gathering<'_> {
             }
             cold.truncate(MAX_COLD_READS);
             let changed = self.changed.clone();
-            tokio::select! {
+            let (queue, read, outcome) = tokio::select! {
                 biased;
-                () = self.read_cold(cold) => if !self.outcomes.is_empty() { return },
-                () = changed.notified() => {}
+                found = self.read_cold(cold) => found,
+                () = changed.notified() => continue,
                 () = sleep_until(patience) => return,
+            };
+            if let Err(refusal) = self.take(&queue, read, outcome).await {
+                self.outcomes.push((queue.log.id(), Err(refusal)));
             }
         }
     }
@@ -140,7 +142,7 @@ impl Gathering<'_> {
                 Ok(Local::Read(fetched)) => Ok(fetched),
                 Err(error) => Err(error),
             };
-            if self.take(&queue, read, outcome)? {
+            if self.take(&queue, read, outcome).await? {
                 break;
             }
             // There may be no end of aborted records to pass over.
@@ -159,18 +161,19 @@ impl Gathering<'_> {
         }))
     }
 
-    /// Takes what the first of `reads` to finish has. The downloads go on regardless.
-    async fn read_cold(&mut self, reads: Vec<(Arc<Queue>, Read)>) {
+    /// What the first of `reads` to finish has. The downloads go on regardless.
+    async fn read_cold(
+        &self,
+        mut reads: Vec<(Arc<Queue>, Read)>,
+    ) -> (Arc<Queue>, Read, Result<Fetched, ReadError>) {
         if reads.is_empty() {
             return std::future::pending().await;
         }
         let downloads = reads.iter().map(|(queue, read)| Box::pin(self.download(queue, *read)));
-        let (outcome, place, others) = pin!(select_all(downloads)).await;
+        let (outcome, place, others) = select_all(downloads).await;
         drop(others);
-        let (queue, read) = &reads[place];
-        if let Err(refusal) = self.take(queue, *read, outcome) {
-            self.outcomes.push((queue.log.id(), Err(refusal)));
-        }
+        let (queue, read) = reads.swap_remove(place);
+        (queue, read, outcome)
     }
 
     async fn download(&self, queue: &Queue, read: Read) -> Result<Fetched, ReadError> {
@@ -185,7 +188,7 @@ impl Gathering<'_> {
     }
 
     /// Returns whether anything was acquired.
-    fn take(
+    async fn take(
         &mut self,
         queue: &Queue,
         read: Read,
@@ -204,6 +207,7 @@ impl Gathering<'_> {
                 return Err(fault.into());
             }
         };
+        let found = (&fetched, stretches(call.broker, &fetched).await?);
         let (time, is_empty_handed) = (call.broker.storage.time(), !self.has_records);
         let appetite = Appetite {
             member: &worker.member,
@@ -211,7 +215,7 @@ impl Gathering<'_> {
             is_exact: self.is_exact,
             is_empty_handed,
         };
-        let Some(delivery) = queue.acquire((time.steady(), rules), appetite, read.offset, &fetched)
+        let Some(delivery) = queue.acquire((time.steady(), rules), appetite, read.offset, found)
         else {
             return Ok(false);
         };

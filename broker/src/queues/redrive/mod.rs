@@ -112,21 +112,32 @@ impl Redrive<'_> {
 
         // Piles that lie in one partition advance together, so that each page is read once.
         let (mut done, mut page) = (Redriven::default(), None);
-        loop {
+        let (mut failure, mut has_advanced) = (None, false);
+        while began.elapsed() < TURN || (failure.is_none() && !has_advanced) {
             piles.retain(|it| !it.letters.offsets.is_empty());
-            let ready = piles.iter_mut().filter(|it| it.has_room || self.discards);
-            let next = ready.min_by_key(|it| (it.letters.partition, it.letters.offsets.start));
-            let Some(pile) = next else {
+            let ready = piles.iter().enumerate().filter(|(_, it)| it.has_room || self.discards);
+            let next = ready.min_by_key(|(_, it)| (it.letters.partition, it.letters.offsets.start));
+            let Some((place, _)) = next else {
                 done.is_waiting = !piles.is_empty();
                 break;
             };
-            done.add(&self.advance(pile, &mut page).await?);
-            if began.elapsed() > TURN {
-                break;
+            match self.advance(&mut piles[place], &mut page).await {
+                Ok(more) => {
+                    done.add(&more);
+                    has_advanced = true;
+                }
+                Err(refusal) => {
+                    failure.get_or_insert(refusal);
+                    piles.swap_remove(place);
+                }
             }
         }
-        let is_left = piles.iter().any(|it| !it.letters.offsets.is_empty());
-        Ok(Redriven { until: is_left.then_some(until), ..done })
+        let is_left = failure.is_some() || piles.iter().any(|it| !it.letters.offsets.is_empty());
+        // A pile that fails holds up no other, and is reported once nothing else can be done.
+        match failure.filter(|_| !has_advanced) {
+            Some(refusal) => Err(refusal),
+            None => Ok(Redriven { until: is_left.then_some(until), ..done }),
+        }
     }
 
     /// Deals with the pile's letters in one page. `page` is the last that was read.
@@ -146,7 +157,10 @@ impl Redrive<'_> {
         let (count, end) = (read.count, read.offsets.end);
         let wanted = own.into_iter().filter(|_| !self.discards);
         let (kept, gone): (Vec<_>, Vec<_>) = wanted.partition(|&(offset, _)| pile.is_kept(offset));
-        let copy = |letter: &Record| sender.copy_in(letter.clone());
+        // In a compacted topic, an old copy would overwrite its key's later value.
+        let copy = |letter: &Record| {
+            sender.copy_in(letter.clone()).filter(|_| !pile.source.settings.compacts)
+        };
         let copies = Vec::from_iter(gone.iter().filter_map(|(_, letter)| copy(letter)));
         self.republish(pile, &copies).await?;
 
