@@ -73,7 +73,10 @@ impl Load for &mut Crew<'_> {
     /// It does not wait for the last fetches, in which an idle broker could keep it waiting.
     fn run(&mut self) -> Result<Moved> {
         let Crew { batch, duration, fleet, group, sessions, tally } = self;
-        ensure!(!tally.is_dry(), "the first fetches took a whole partition: it needs more records, so raise --bytes");
+        ensure!(
+            !tally.is_dry(),
+            "the first fetches took a whole partition: it needs more records, so raise --bytes"
+        );
         let (start, heartbeats) = (Instant::now(), sessions.len());
         for (wire, session) in sessions.iter_mut().enumerate() {
             fleet.senders.send(wire, &session.fetch(MAX_WAIT_MS)?)?;
