@@ -39,9 +39,14 @@ fn budget() -> usize {
 
 /// Delays every request, and spoils one in `odds`.
 fn make_unreliable(bucket: &Bucket, odds: usize) {
-    let mut rng = Rng::with_seed(1);
+    let mut fault = brief_faults(odds);
     bucket.proxy.delay(ROUND_TRIP);
-    bucket.proxy.spoil(move |_| BRIEF_FAULTS.get(rng.usize(..odds * BRIEF_FAULTS.len())).copied());
+    bucket.proxy.spoil(move |_| fault());
+}
+
+fn brief_faults(odds: usize) -> impl FnMut() -> Option<Fault> + Send {
+    let mut rng = Rng::with_seed(1);
+    move || BRIEF_FAULTS.get(rng.usize(..odds * BRIEF_FAULTS.len())).copied()
 }
 
 /// Appends `count` batches, each of which seals the segment of the one before.

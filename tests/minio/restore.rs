@@ -23,6 +23,12 @@ fn after_a_flush_nothing_is_lost_and_a_group_resumes_where_it_was() {
     drop(old);
     assert!(!data_dir.exists());
 
+    // A restore does not repeat its first look at the bucket, so that a wrong one is reported at once.
+    let (mut has_begun, mut fault) = (false, brief_faults(10));
+    bucket.proxy.spoil(move |request| {
+        has_begun |= request.is(Kind::Put, "/owner/");
+        fault().filter(|_| has_begun)
+    });
     let new = bucket.restored_broker(&[]);
     let mut client = new.connect();
     group.reconnect(&client);
