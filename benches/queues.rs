@@ -6,9 +6,7 @@ use clap::Parser;
 use tierlog_benches::queues::{self, Options};
 
 fn main() -> anyhow::Result<()> {
-    // `cargo test --all-targets` starts benchmarks too, but without this flag.
-    if !std::env::args().any(|argument| argument == "--bench") {
-        eprintln!("This is a benchmark: run it with `cargo bench -p tierlog-benches`.");
+    if !tierlog_benches::is_asked_to_run() {
         return Ok(());
     }
     // Under `target`, because `/tmp` may be in memory, where a sync is free.
